@@ -1,0 +1,1 @@
+"""Diffusion Transport Alignment for scverse."""

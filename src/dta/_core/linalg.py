@@ -1,0 +1,41 @@
+"""Small array routines that several steps share."""
+
+import numba
+import numpy as np
+import scipy.sparse as sp
+
+
+def unit_rows(values: np.ndarray) -> np.ndarray:
+    """Scale each row to unit length; rows of zeros stay zero."""
+    # Dividing by the peak first keeps the squares of very small rows from vanishing.
+    peak = np.maximum(values.max(axis=1, keepdims=True), -values.min(axis=1, keepdims=True))
+    scaled = values / np.where(peak > 0, peak, 1)
+    scaled /= np.maximum(np.sqrt(np.einsum("ij,ij->i", scaled, scaled)), 1)[:, None]
+    return scaled
+
+
+def row_normalize(matrix: sp.csr_array) -> sp.csr_array:
+    """Scale each row to sum to one; empty rows stay empty."""
+    sums = matrix.sum(axis=1)
+    data = matrix.data / np.repeat(np.where(sums > 0, sums, 1), np.diff(matrix.indptr))
+    return sp.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def multiply(matrix: sp.csr_array, values: np.ndarray) -> np.ndarray:
+    """Compute `matrix @ values` on all cores, in the precision of `values`."""
+    values = np.ascontiguousarray(values)
+    product = np.zeros((matrix.shape[0], values.shape[1]), values.dtype)
+    _multiply(matrix.indptr, matrix.indices, matrix.data.astype(values.dtype, copy=False), values, product)
+    return product
+
+
+@numba.njit(parallel=True, fastmath=True, cache=True)
+def _multiply(
+    starts: np.ndarray, columns: np.ndarray, data: np.ndarray, values: np.ndarray, product: np.ndarray
+) -> None:
+    for row in numba.prange(len(starts) - 1):
+        total = product[row]
+        for entry in range(starts[row], starts[row + 1]):
+            weight, source = data[entry], values[columns[entry]]
+            for column in range(len(total)):
+                total[column] += weight * source[column]
