@@ -1,0 +1,1 @@
+"""The only code that knows where things live in AnnData and MuData."""

@@ -1,0 +1,1 @@
+"""Tools that align cells and use the result."""
