@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import faiss
+import numba
 import numpy as np
 import scipy.sparse as sp
 
@@ -35,13 +36,13 @@ def nearest(points: np.ndarray, k: int, queries: np.ndarray | None = None) -> Ne
     base = _single((points - centre) / unit)
     asked = base if queries is None else _single((queries - centre) / unit)
     found = min(k + (queries is None), len(base))
-    indices, squared = _search(base, asked, found)
+    indices = _search(base, asked, found)
     if queries is None:
         # Among identical points a cell need not be its own first neighbour.
         own = indices == np.arange(len(base))[:, None]
         own[~own.any(axis=1), -1] = True
-        indices, squared = (values[~own].reshape(len(base), found - 1) for values in (indices, squared))
-    return Neighbors(indices, np.sqrt(np.maximum(squared, 0)) * np.float32(unit))
+        indices = indices[~own].reshape(len(base), found - 1)
+    return Neighbors(indices, _distances(base, asked, indices) * np.float32(unit))
 
 
 def kmeans(points: np.ndarray, n_groups: int, seed: int = 0) -> np.ndarray:
@@ -65,7 +66,7 @@ def _centroids(base: np.ndarray, n_groups: int, seed: int) -> faiss.Index:
     return model.index
 
 
-def _search(base: np.ndarray, asked: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def _search(base: np.ndarray, asked: np.ndarray, k: int) -> np.ndarray:
     n_groups = int(2 * np.sqrt(len(base)))
     exact = len(base) * len(asked) <= EXACT_PAIRS or n_groups <= 4 * _GROUPS_VISITED
     if exact:
@@ -77,11 +78,23 @@ def _search(base: np.ndarray, asked: np.ndarray, k: int) -> tuple[np.ndarray, np
     # Queries of one group read the same memory, so they go together.
     order = np.arange(len(asked)) if exact else np.argsort(index.quantizer.search(asked, 1)[1].ravel(), kind="stable")
     indices = np.empty((len(asked), k), np.int32)
-    squared = np.empty((len(asked), k), np.float32)
     for start in track(range(0, len(asked), _QUERY_BLOCK), "Neighbours"):
         rows = order[start : start + _QUERY_BLOCK]
-        squared[rows], indices[rows] = index.search(asked[rows], k)
+        indices[rows] = index.search(asked[rows], k)[1]
     short = np.flatnonzero(indices[:, -1] < 0) if k else []
     if len(short):  # the groups visited held fewer than k points
-        squared[short], indices[short] = faiss.knn(asked[short], base, k)
-    return indices, squared
+        indices[short] = faiss.knn(asked[short], base, k)[1]
+    return indices
+
+
+@numba.njit(parallel=True, fastmath=True, cache=True)
+def _distances(base: np.ndarray, asked: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Measure again by differences: FAISS expands the square, which leaves identical cells slightly apart."""
+    distances = np.empty(indices.shape, np.float32)
+    for row in numba.prange(len(asked)):
+        for rank in range(indices.shape[1]):
+            other, total = base[indices[row, rank]], np.float32(0)
+            for axis in range(len(other)):
+                total += (asked[row, axis] - other[axis]) ** 2
+            distances[row, rank] = np.sqrt(total)
+    return distances

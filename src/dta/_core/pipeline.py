@@ -1,0 +1,169 @@
+"""One alignment from start to end: compare the sides, choose the mass, transport, and place every cell."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from dta._core import published
+from dta._core.comparison import Comparison
+from dta._core.cost import Cost
+from dta._core.mass import cost_curve, knee
+from dta._core.model import Alignment, Curve, Domain, Placement, Plan, Settings, Status
+from dta._core.projection import project
+from dta._core.transport import solve
+
+_CHANCE_PARTNERS = 32
+
+
+def align(
+    first: Domain, second: Domain, anchors: np.ndarray, settings: Settings, rng: np.random.Generator
+) -> Alignment:
+    """Align two sides, given pairs of rows that are known to match."""
+    sizes = len(first.points), len(second.points)
+    measured = [
+        np.arange(len(side.points)) if side.empty is None else np.flatnonzero(~side.empty) for side in (first, second)
+    ]
+    usable = np.isin(anchors[:, 0], measured[0]) & np.isin(anchors[:, 1], measured[1])
+    if usable.sum() < 2:
+        raise ValueError("Fewer than two anchors have measurements on both sides. Choose anchors that are not empty.")
+    domains = [_subset(side, rows) for side, rows in zip((first, second), measured, strict=True)]
+    pairs = np.column_stack([np.searchsorted(rows, own) for rows, own in zip(measured, anchors[usable].T, strict=True)])
+
+    comparison = published.compare(domains, pairs, settings, rng)
+    trusted = pairs[~comparison.suspect]
+    plan, mass, curve = _transport(comparison, domains, trusted, settings, rng)
+    embedding = comparison.embed(plan.coupling)
+    sides = [
+        _widen(_place(side, comparison, plan.coupling, domains, trusted, embedding[side], rng), side, measured, sizes)
+        for side in (0, 1)
+    ]
+    return Alignment(
+        (sides[0], sides[1]),
+        replace(plan, coupling=_reindex(plan.coupling, measured, sizes)),
+        mass,
+        curve,
+        _scatter(comparison.agreement, usable, len(anchors), 0),
+        _scatter(comparison.suspect, usable, len(anchors), True),
+    )
+
+
+def _subset(domain: Domain, rows: np.ndarray) -> Domain:
+    if len(rows) == len(domain.points):
+        return domain
+    graph = None if domain.graph is None else domain.graph[rows][:, rows]
+    return Domain(domain.points[rows], graph, None if domain.weights is None else domain.weights[rows])
+
+
+def _transport(
+    comparison: Comparison, domains: list[Domain], anchors: np.ndarray, settings: Settings, rng: np.random.Generator
+) -> tuple[Plan, float, Curve]:
+    """Couple the cells that are not anchors, and each anchor to its own partner."""
+    shape = comparison.cost.shape
+    masses = [
+        np.ones(size) if side.weights is None else side.weights.copy()
+        for side, size in zip(domains, shape, strict=True)
+    ]
+    for own, rows in zip(masses, anchors.T, strict=True):
+        own[rows] = 0
+    free = [np.flatnonzero(allowed & (own > 0)) for allowed, own in zip(comparison.transportable, masses, strict=True)]
+    known = sp.csr_array((np.ones(len(anchors)), tuple(anchors.T)), shape=shape)
+    whole = min(own.sum() for own in masses)
+    if not all(map(len, free)):
+        return Plan(known, 0.0, "exact", 0.0, False), float(whole == 0), Curve(np.empty(0), np.empty(0))
+
+    # Users' shares are of all cells that are not anchors; the solver's are of those that can be transported.
+    possible = min(own[rows].sum() for own, rows in zip(masses, free, strict=True)) / whole
+    cost = comparison.cost.subset(*free)
+    first, second = (
+        None if side.weights is None else side.weights[rows] for side, rows in zip(domains, free, strict=True)
+    )
+    curve = cost_curve(cost, weights=(first, second), rng=rng)
+    if settings.mass == "auto":
+        shared = min(own[~private].sum() for own, private in zip(masses, comparison.private, strict=True)) / whole
+        mass = min(knee(curve, min(cost.shape)) * possible, shared)
+    else:
+        mass = min(settings.mass, possible)
+    plan = solve(
+        cost,
+        min(mass / possible, 1),
+        weights=(first, second),
+        epsilon=settings.epsilon,
+        solver=settings.solver,
+        rng=rng,
+    )
+    coupling = _reindex(plan.coupling, free, shape) + known
+    return replace(plan, coupling=coupling), float(mass), replace(curve, masses=curve.masses * possible)
+
+
+def _place(
+    side: int,
+    comparison: Comparison,
+    coupling: sp.csr_array,
+    domains: list[Domain],
+    anchors: np.ndarray,
+    embedding: np.ndarray,
+    rng: np.random.Generator,
+) -> Placement:
+    """Read one side's results off the coupling."""
+    coupling = coupling.T.tocsr() if side else coupling
+    moved, weights = coupling.sum(axis=1), domains[side].weights
+    # A soft plan leaves a trace on every cell, so a match takes at least half of the cell's mass.
+    matched = (moved > 0) & (moved >= 0.5 * (1 if weights is None else weights))
+    status = np.where(comparison.private[side], Status.NO_COUNTERPART, Status.SURPLUS).astype(np.int8)
+    status[matched] = Status.MATCHED
+    status[anchors[:, side]] = Status.ANCHOR
+
+    rows = np.flatnonzero(status <= Status.MATCHED)
+    partners = _heaviest(coupling[rows])
+    cost = _pair_costs(comparison.cost, side, rows, partners)
+    # The share of random cells that would have made a worse partner.
+    strangers = rng.integers(coupling.shape[1], size=_CHANCE_PARTNERS)
+    chance = comparison.cost.block(strangers, rows).T if side else comparison.cost.block(rows, strangers)
+    closeness = np.clip(1 - cost / np.maximum(chance.mean(axis=1), 1e-12), 0, 1)
+    confidence = comparison.support[side] * _scatter(closeness, rows, len(status), 0)
+    confidence[status == Status.ANCHOR] = 1
+    return Placement(
+        embedding.astype(np.float32, copy=False),
+        project(coupling, status, domains[side].points, domains[1 - side].points),
+        status,
+        _scatter(partners, rows, len(status), -1),
+        _scatter(cost, rows, len(status), np.nan),
+        confidence,
+    )
+
+
+def _heaviest(coupling: sp.csr_array) -> np.ndarray:
+    """Find each row's largest entry; no row is empty."""
+    rows = np.repeat(np.arange(coupling.shape[0]), np.diff(coupling.indptr))
+    return coupling.indices[np.lexsort((-coupling.data, rows))[coupling.indptr[:-1]]]
+
+
+def _pair_costs(cost: Cost, side: int, rows: np.ndarray, partners: np.ndarray) -> np.ndarray:
+    return cost.pairs(partners, rows) if side else cost.pairs(rows, partners)
+
+
+def _widen(placed: Placement, side: int, measured: list[np.ndarray], sizes: tuple[int, int]) -> Placement:
+    """Put the empty cells back, as cells with no counterpart."""
+    rows, size = measured[side], sizes[side]
+    return Placement(
+        _scatter(placed.embedding, rows, size, 0),
+        _scatter(placed.projection, rows, size, np.nan),
+        _scatter(placed.status, rows, size, Status.NO_COUNTERPART),
+        _scatter(np.where(placed.partner < 0, -1, measured[1 - side][placed.partner]), rows, size, -1),
+        _scatter(placed.cost, rows, size, np.nan),
+        _scatter(placed.confidence, rows, size, 0),
+    )
+
+
+def _scatter(values: np.ndarray, rows: np.ndarray, size: int, missing: float) -> np.ndarray:
+    if len(values) == size:
+        return values
+    full = np.full((size, *values.shape[1:]), missing, values.dtype)
+    full[rows] = values
+    return full
+
+
+def _reindex(matrix: sp.csr_array, positions: list[np.ndarray], shape: tuple[int, int]) -> sp.csr_array:
+    entries = matrix.tocoo()
+    return sp.csr_array((entries.data, (positions[0][entries.row], positions[1][entries.col])), shape=shape)
