@@ -1,0 +1,8 @@
+"""Example data. The simulations are seeded and need no network."""
+
+from dta.datasets._manifolds import helices, swiss_roll
+from dta.datasets._mnist import mnist_double
+from dta.datasets._multiome import multiome
+from dta.datasets._splatter import splatter, splatter_batches
+
+__all__ = ["helices", "mnist_double", "multiome", "splatter", "splatter_batches", "swiss_roll"]
