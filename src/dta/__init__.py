@@ -2,7 +2,8 @@
 
 from importlib.metadata import version
 
-from dta import get, pp, tl
+from dta import datasets, get, metrics, pp, tl
+from dta._estimator import DTA
 
 __version__ = version("dta-sc")
-__all__ = ["get", "pp", "tl"]
+__all__ = ["DTA", "datasets", "get", "metrics", "pp", "tl"]

@@ -1,1 +1,5 @@
 """Read stored results."""
+
+from dta.get._result import coupling, joint, pairs
+
+__all__ = ["coupling", "joint", "pairs"]

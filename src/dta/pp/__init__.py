@@ -1,1 +1,5 @@
 """Preprocessing."""
+
+from dta.pp._reduce import reduce
+
+__all__ = ["reduce"]

@@ -1,1 +1,5 @@
 """Tools that align cells and use the result."""
+
+from dta.tl._align import align
+
+__all__ = ["align"]

@@ -1,0 +1,161 @@
+"""Checks of users' input, shared by the functions on AnnData and the estimator on arrays."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, get_args
+
+import numpy as np
+import scipy.sparse as sp
+
+from dta._core.chunks import Chunks, dense
+from dta._core.memory import require_memory
+from dta._core.model import CostName, Domain, Settings, SolverName
+from dta._core.survey import Survey
+
+#: With one anchor every cell's walk points the same way, and the cosine cost is zero throughout.
+FEWEST_ANCHORS = 2
+_SHOWN = 5
+
+
+def listing(items: Any) -> str:
+    """Quote the first few items for a message."""
+    shown = ", ".join(repr(str(item)) for item in list(items)[:_SHOWN])
+    return f"{shown} and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else shown or "none"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """How messages refer to one side and its cells."""
+
+    #: Such as "modality 'rna'".
+    owner: str
+    #: A pandas index, or an array of row numbers.
+    names: Any
+
+    def describe(self, rows: np.ndarray) -> str:
+        """Name the cells given by a mask or by row numbers."""
+        names = self.names[rows]
+        return f"{len(names):,} cell{'s' * (len(names) != 1)} of {self.owner} ({listing(names)})"
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    """Refuse an option that is none of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"`{name}` must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_count(name: str, value: Any) -> None:
+    """Refuse an option that is not a positive whole number."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"`{name}` must be a positive whole number, not {value!r}.")
+
+
+def check_settings(settings: Settings) -> None:
+    """Refuse parameters outside their range."""
+    ranges = {
+        "mass": ("'auto' or a share above 0 and at most 1", lambda value: 0 < value <= 1),
+        "alpha": ("a positive number", lambda value: 0 < value < np.inf),
+        "epsilon": ("0, for hard matches, or a positive number", lambda value: 0 <= value < np.inf),
+        "mu": ("a number between 0 and 1", lambda value: 0 <= value <= 1),
+    }
+    for name, (wanted, allowed) in ranges.items():
+        value = getattr(settings, name)
+        if name == "mass" and isinstance(value, str) and value == "auto":
+            continue
+        if isinstance(value, bool) or not isinstance(value, Real) or not allowed(value):
+            raise ValueError(f"`{name}` must be {wanted}, not {value!r}.")
+    check_count("n_neighbors", settings.n_neighbors)
+    check_count("t", settings.t)
+    if settings.n_components is not None:
+        check_count("n_components", settings.n_components)
+    check_choice("cost", settings.cost, get_args(CostName))
+    check_choice("solver", settings.solver, get_args(SolverName))
+    if not isinstance(settings.refine, bool | np.bool_):
+        raise ValueError(f"`refine` must be True or False, not {settings.refine!r}.")
+
+
+def check_anchors(anchors: np.ndarray, sides: Sequence[Cells]) -> None:
+    """Refuse pairs of rows that are too few or use a cell twice."""
+    if len(anchors) < FEWEST_ANCHORS:
+        raise ValueError(
+            f"Too few anchors between {sides[0].owner} and {sides[1].owner}: got {len(anchors)}, need at least "
+            f"{FEWEST_ANCHORS}. Give more known pairs, with several in every cell type."
+        )
+    for rows, cells in zip(anchors.T, sides, strict=True):
+        repeated = np.flatnonzero(np.bincount(rows) > 1)
+        if len(repeated):
+            raise ValueError(f"The anchors repeat {cells.describe(repeated)}. Keep one pair for each cell.")
+
+
+def surveyed(matrix: Any, cells: Cells, source: str) -> tuple[Chunks, Survey]:
+    """Read through a matrix once, and refuse it unless it holds finite numbers. `source` names it in messages."""
+    if len(matrix.shape) != 2 or 0 in matrix.shape or matrix.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{source} of {cells.owner} must be a matrix of numbers, cells by features, "
+            f"but has shape {matrix.shape} and type {matrix.dtype}."
+        )
+    chunks = Chunks.of(matrix)
+    survey = chunks.sum(Survey.of, "Reading")
+    broken = ~np.isfinite(survey.depth)
+    if broken.any():
+        raise ValueError(
+            f"{source} has NaN or infinite values in {cells.describe(broken)}. Remove those cells or fill them in."
+        )
+    return chunks, survey
+
+
+def check_measured(survey: Survey, cells: Cells, source: str) -> None:
+    """Refuse a matrix of zeros."""
+    if not survey.detected.any():
+        raise ValueError(f"{source} of {cells.owner} holds only zeros. Choose the matrix that has the measurements.")
+
+
+def as_points(chunks: Chunks, cells: Cells) -> np.ndarray:
+    """Load a matrix that is to be used as it stands."""
+    require_memory(
+        16.0 * chunks.shape[0] * chunks.shape[1],
+        f"Using all {chunks.shape[1]:,} features of {cells.owner} as they stand",
+        "Reduce them first, for instance with `dta.pp.reduce`.",
+    )
+    return np.concatenate(chunks.map(dense, "Reading"))
+
+
+def checked_domain(points: np.ndarray, empty: np.ndarray, graph: Any, weights: Any, cells: Cells) -> Domain:
+    """Assemble one side, checking the user's graph and masses if there are any."""
+    return Domain(
+        points,
+        None if graph is None else _checked_graph(graph, cells),
+        None if weights is None else _checked_weights(weights, cells),
+        empty if empty.any() else None,
+    )
+
+
+def _checked_graph(graph: Any, cells: Cells) -> sp.csr_array:
+    n_cells = len(cells.names)
+    graph = sp.csr_array(graph, dtype=np.float64, copy=True)
+    if graph.shape != (n_cells, n_cells):
+        raise ValueError(f"The graph of {cells.owner} must be {n_cells} by {n_cells}, not of shape {graph.shape}.")
+    entries = graph.tocoo()
+    broken = np.unique(entries.row[~np.isfinite(entries.data) | (entries.data < 0)])
+    if len(broken):
+        raise ValueError(
+            f"The graph has negative, NaN or infinite weights at {cells.describe(broken)}. "
+            "Give affinities, such as scanpy's connectivities."
+        )
+    graph.eliminate_zeros()
+    return graph
+
+
+def _checked_weights(weights: Any, cells: Cells) -> np.ndarray:
+    weights = np.asarray(weights)
+    if weights.shape != (len(cells.names),) or weights.dtype.kind not in "biuf":
+        raise ValueError(f"`weights` must hold one number for each of the {len(cells.names):,} cells of {cells.owner}.")
+    broken = ~(np.isfinite(weights) & (weights >= 0))
+    if broken.any():
+        raise ValueError(
+            f"`weights` is negative, NaN or infinite for {cells.describe(broken)}. Correct it or remove those cells."
+        )
+    if not weights.any():
+        raise ValueError(f"`weights` is zero for every cell of {cells.owner}. Give some cells a positive mass.")
+    return weights.astype(np.float64)

@@ -1,0 +1,148 @@
+"""Work on a matrix a few rows at a time, whether it is in memory, on disk or a Dask array."""
+
+import operator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any, TypeAlias, TypeVar
+
+import numba
+import numpy as np
+import scipy.sparse as sp
+
+from dta._progress import track
+
+#: Some rows, in floating point. Sparse rows hold no zeros and no repeated entries. Never to be changed in place.
+Chunk: TypeAlias = np.ndarray | sp.csr_array
+_Value = TypeVar("_Value")
+
+#: Stored values in a chunk, on average. A Dask array keeps its own row chunks.
+CHUNK_VALUES = 8_000_000
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """A matrix as consecutive chunks of rows. Functions run on local threads, or wherever Dask runs its tasks."""
+
+    shape: tuple[int, int]
+    #: For each chunk, a function that loads it or a Dask task.
+    _sources: list[Any]
+    _on_dask: bool = False
+    _in_memory: bool = False
+
+    @classmethod
+    def of(cls, matrix: Any) -> "Chunks":
+        """Split a NumPy, SciPy, Dask or on-disk matrix, without reading it."""
+        if hasattr(matrix, "to_delayed"):
+            blocks = matrix.rechunk({1: -1}).to_delayed().ravel()
+            return cls(matrix.shape, list(blocks), _on_dask=True).then(_as_chunk)
+        if sp.issparse(matrix):
+            matrix = sp.csr_array(matrix)
+        n_rows = matrix.shape[0]
+        step = max(1, CHUNK_VALUES * n_rows // max(1, stored_values(matrix)))
+        sources = [partial(_read, matrix, slice(start, start + step)) for start in range(0, n_rows, step)]
+        return cls(matrix.shape, sources, _in_memory=sp.issparse(matrix) or isinstance(matrix, np.ndarray))
+
+    def then(self, function: Callable[[Chunk], Chunk]) -> "Chunks":
+        """Pass each chunk through `function`: once if the matrix is in memory, otherwise at every reading."""
+        if self._in_memory:
+            return replace(self, _sources=[partial(_as_is, chunk) for chunk in self.map(function, "Preparing")])
+        if self._on_dask:
+            return replace(self, _sources=self._tasks(function))
+        return replace(self, _sources=[partial(_call, function, source) for source in self._sources])
+
+    def map(self, function: Callable[[Chunk], _Value], description: str) -> list[_Value]:
+        """Collect `function(chunk)` for all chunks, in order."""
+        if self._on_dask:
+            import dask
+
+            return list(dask.compute(*self._tasks(function)))
+        return list(self._run(function, description))
+
+    def sum(self, function: Callable[[Chunk], _Value], description: str) -> _Value:
+        """Add up `function(chunk)` over all chunks, holding only a few terms at a time."""
+        if not self._on_dask:
+            return reduce(operator.add, self._run(function, description))
+        terms = self._tasks(function)
+        while len(terms) > 1:
+            terms = [reduce(operator.add, terms[start : start + 2]) for start in range(0, len(terms), 2)]
+        return terms[0].compute()
+
+    def _tasks(self, function: Callable[[Chunk], Any]) -> list[Any]:
+        import dask
+
+        # As a task of its own, the function and the arrays that it holds travel to a worker once.
+        shared = dask.delayed([function], traverse=False)[0]
+        return [dask.delayed(operator.call)(shared, source) for source in self._sources]
+
+    def _run(self, function: Callable[[Chunk], _Value], description: str) -> Iterator[_Value]:
+        with ThreadPoolExecutor(numba.get_num_threads()) as pool:
+            values = pool.map(partial(_call, function), self._sources)
+            yield from track(values, description, total=len(self._sources))
+
+
+def stored_values(matrix: Any) -> int:
+    """Count the values that a dense or sparse matrix holds, in memory or on disk."""
+    if sp.issparse(matrix):
+        return matrix.nnz
+    return matrix.group["data"].shape[0] if hasattr(matrix, "group") else matrix.shape[0] * matrix.shape[1]
+
+
+def dense(chunk: Chunk) -> np.ndarray:
+    """Give a chunk as a dense array."""
+    return chunk if isinstance(chunk, np.ndarray) else chunk.toarray()
+
+
+def values_of(chunk: Chunk) -> np.ndarray:
+    """Give the values that a chunk stores."""
+    return chunk if isinstance(chunk, np.ndarray) else chunk.data
+
+
+def with_values(chunk: Chunk, values: np.ndarray) -> Chunk:
+    """Make a chunk of the same layout with other stored values."""
+    if isinstance(chunk, np.ndarray):
+        return values
+    return sp.csr_array((values, chunk.indices, chunk.indptr), shape=chunk.shape)
+
+
+def per_row(chunk: Chunk, values: np.ndarray) -> np.ndarray:
+    """Line up one value per row with `values_of(chunk)`."""
+    values = values.astype(chunk.dtype, copy=False)
+    return values[:, None] if isinstance(chunk, np.ndarray) else np.repeat(values, np.diff(chunk.indptr))
+
+
+def per_column(chunk: Chunk, values: np.ndarray) -> np.ndarray:
+    """Line up one value per column with `values_of(chunk)`."""
+    values = values.astype(chunk.dtype, copy=False)
+    return values if isinstance(chunk, np.ndarray) else values[chunk.indices]
+
+
+def detected(chunk: Chunk) -> np.ndarray:
+    """Count the values other than zero in each row."""
+    return np.count_nonzero(chunk, axis=1) if isinstance(chunk, np.ndarray) else np.diff(chunk.indptr)
+
+
+def _as_chunk(block: Any) -> Chunk:
+    if not sp.issparse(block):
+        block = np.asarray(block)
+        # Dense values can lie far from the origin, where single precision would lose their differences.
+        return block.astype(np.float64 if block.dtype == np.float64 else np.float32, copy=False)
+    block = sp.csr_array(block, dtype=np.float32)
+    if not (block.has_canonical_format and block.data.all()):
+        block = block.copy()
+        block.sum_duplicates()
+        block.eliminate_zeros()
+    return block
+
+
+def _read(matrix: Any, rows: slice) -> Chunk:
+    return _as_chunk(matrix[rows])
+
+
+def _as_is(chunk: Chunk) -> Chunk:
+    return chunk
+
+
+def _call(function: Callable[[Chunk], _Value], source: Callable[[], Chunk]) -> _Value:
+    return function(source())

@@ -1,0 +1,87 @@
+"""How each kind of measurement is normalised."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from dta._core.chunks import Chunk, per_column, per_row, values_of, with_values
+from dta._core.survey import Survey
+
+RecipeName = Literal["rna", "atac", "protein", "cytometry", "scale"]
+
+#: No value on a log or arcsinh scale is this high.
+_HIGHEST_LOG = 30
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The steps before and after the SVD."""
+
+    #: The key in `NORMALIZATIONS` for raw values.
+    normalization: str
+    #: Whether the values are still raw.
+    is_raw: Callable[[Survey], bool]
+    #: The normalisation's factor for each feature, or one for all.
+    factors: Callable[[Survey], np.ndarray | float] = lambda survey: 1.0
+    #: How many of the most variable features are kept; all if absent.
+    n_variable: int | None = None
+    #: Features are divided by their standard deviation to this power.
+    scaling: float = 0.0
+    #: Components that correlate with depth more strongly than this are dropped.
+    depth_correlation: float | None = None
+
+
+def _log_share(chunk: Chunk, factors: np.ndarray) -> Chunk:
+    depth = chunk.sum(axis=1)
+    shares = values_of(chunk) / per_row(chunk, np.where(depth > 0, depth, 1))
+    return with_values(chunk, np.log1p(shares * per_column(chunk, factors)))
+
+
+def _clr(chunk: Chunk, factors: np.ndarray) -> Chunk:
+    """Centre each cell on its geometric mean, in the form that keeps zeros at zero."""
+    values = values_of(chunk) * per_column(chunk, factors)
+    centre = np.exp(with_values(chunk, np.log1p(values)).sum(axis=1) / chunk.shape[1])
+    return with_values(chunk, np.log1p(values / per_row(chunk, centre)))
+
+
+def _arcsinh(chunk: Chunk, factors: np.ndarray) -> Chunk:
+    return with_values(chunk, np.arcsinh(values_of(chunk) * per_column(chunk, factors)))
+
+
+#: Saved results name these, so a released entry must keep its meaning.
+NORMALIZATIONS: dict[str, Callable[[Chunk, np.ndarray], Chunk]] = {
+    "none": lambda chunk, factors: chunk,
+    "log_depth": _log_share,
+    "tfidf": _log_share,
+    "clr": _clr,
+    "arcsinh": _arcsinh,
+}
+
+
+def _unlogged(survey: Survey) -> bool:
+    """Take counts for raw, and also fractional ones such as those corrected for ambient RNA."""
+    return survey.counts or (survey.lowest >= 0 and survey.highest > _HIGHEST_LOG)
+
+
+def _median_depth(survey: Survey) -> float:
+    return float(np.median(survey.depth[survey.depth > 0]))
+
+
+def _inverse_frequency(survey: Survey) -> np.ndarray:
+    return 1e4 * np.count_nonzero(survey.depth) / np.maximum(survey.totals, 1)
+
+
+def _inverse_cofactor(survey: Survey) -> float:
+    """Use the customary cofactors: 150 for fluorescence, with its wide range and negative values, and 5 for mass."""
+    return 1 / 150 if survey.lowest < -10 or survey.highest > 1e5 else 1 / 5
+
+
+RECIPES: dict[str, Recipe] = {
+    "rna": Recipe("log_depth", _unlogged, _median_depth, n_variable=2000),
+    "atac": Recipe("tfidf", lambda survey: survey.counts, _inverse_frequency, depth_correlation=0.75),
+    "protein": Recipe("clr", _unlogged),
+    "cytometry": Recipe("arcsinh", lambda survey: survey.counts or survey.highest > _HIGHEST_LOG, _inverse_cofactor),
+    "scale": Recipe("none", lambda survey: False, scaling=1.0),
+}

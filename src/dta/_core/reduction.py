@@ -1,0 +1,97 @@
+"""Normalise a matrix by a recipe and reduce it to a few components."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from dta._core.chunks import Chunk, Chunks, dense
+from dta._core.recipes import NORMALIZATIONS, RECIPES
+from dta._core.survey import Moments, Survey, is_empty
+from dta._core.svd import principal_axes
+
+DEFAULT_COMPONENTS = 30
+#: Panels of up to this many features skip the SVD unless fewer components are asked for.
+SMALL_PANEL = 50
+_SPARE_FOR_DEPTH = 2
+_GENES_PER_BIN = 200
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """A fitted map from measurements to components: `(normalised[:, kept] - mean) @ loadings`."""
+
+    normalization: str
+    factors: np.ndarray
+    kept: np.ndarray
+    mean: np.ndarray
+    loadings: np.ndarray
+
+    def __call__(self, chunk: Chunk) -> np.ndarray:
+        """Reduce some cells."""
+        chunk = _select(NORMALIZATIONS[self.normalization](chunk, self.factors), self.kept)
+        if isinstance(chunk, np.ndarray) or len(self.kept) <= SMALL_PANEL:
+            return (dense(chunk) - self.mean).astype(np.float32) @ self.loadings
+        return chunk @ self.loadings - (self.mean @ self.loadings).astype(np.float32)
+
+
+def fit_reduction(
+    chunks: Chunks, survey: Survey, recipe_name: str, n_comps: int | None, rng: np.random.Generator
+) -> tuple[Reduction, np.ndarray]:
+    """Fit a recipe to the cells that are not empty; return it with the components of all cells."""
+    recipe = RECIPES[recipe_name]
+    normalization = recipe.normalization if recipe.is_raw(survey) else "none"
+    factors = np.full(chunks.shape[1], recipe.factors(survey) if normalization != "none" else 1, np.float32)
+    normalized = chunks.then(partial(_normalize_measured, normalization=normalization, factors=factors))
+    moments = normalized.sum(Moments.of, "Normalising")
+    kept = _variable_features(moments, recipe.n_variable and max(recipe.n_variable, n_comps or 0))
+    mean, variance = moments.mean[kept], moments.variance[kept]
+    scale = np.where(variance > 0, variance, 1) ** (-recipe.scaling / 2)
+
+    skip_svd = len(kept) <= (n_comps or SMALL_PANEL)
+    n_comps = n_comps or DEFAULT_COMPONENTS
+    depth_limit = None if skip_svd else recipe.depth_correlation
+    if skip_svd:
+        axes = np.eye(len(kept))
+    else:
+        normalized = normalized.then(partial(_select, columns=kept))
+        n_axes = min(n_comps + (_SPARE_FOR_DEPTH if depth_limit else 0), len(kept))
+        axes = principal_axes(normalized, mean, scale, n_axes, rng)
+    del normalized
+    reduction = Reduction(normalization, factors, kept, mean, (axes * scale[:, None]).astype(np.float32))
+    points = np.concatenate(chunks.map(reduction, "Reducing"))
+    if depth_limit is None:
+        return reduction, points
+    measured = ~survey.empty
+    correlation = _correlation(points[measured], np.log1p(survey.detected[measured]))
+    useful = np.flatnonzero(correlation <= max(depth_limit, correlation.min()))[:n_comps]
+    return replace(reduction, loadings=reduction.loadings[:, useful]), np.ascontiguousarray(points[:, useful])
+
+
+def _normalize_measured(chunk: Chunk, normalization: str, factors: np.ndarray) -> Chunk:
+    empty = is_empty(chunk)
+    return NORMALIZATIONS[normalization](chunk[~empty] if empty.any() else chunk, factors)
+
+
+def _select(chunk: Chunk, columns: np.ndarray) -> Chunk:
+    return chunk if len(columns) == chunk.shape[1] else chunk[:, columns]
+
+
+def _variable_features(moments: Moments, n_wanted: int | None) -> np.ndarray:
+    """Pick the features whose variance most exceeds that of features with a similar mean. Constant ones go."""
+    variance = moments.variance
+    varying = np.flatnonzero(variance) if variance.any() else np.arange(1)
+    if n_wanted is None or len(varying) <= n_wanted:
+        return varying
+    by_mean = varying[np.argsort(moments.mean[varying], kind="stable")]
+    bins = np.array_split(by_mean, max(1, len(by_mean) // _GENES_PER_BIN))
+    typical_mean, typical_variance = ([np.median(values[rows]) for rows in bins] for values in (moments.mean, variance))
+    excess = variance[varying] - np.interp(moments.mean[varying], typical_mean, typical_variance)
+    return np.sort(varying[np.argsort(-excess, kind="stable")[:n_wanted]])
+
+
+def _correlation(points: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Give the absolute correlation of each centred column with `values`."""
+    values = values - values.mean()
+    lengths = np.linalg.norm(points, axis=0) * np.linalg.norm(values)
+    return np.abs(values @ points) / np.where(lengths > 1e-9, lengths, np.inf)

@@ -1,0 +1,151 @@
+"""Turn every form of `anchors` into pairs of rows."""
+
+import re
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from mudata import MuData
+
+from dta._core.checks import Cells, check_anchors, listing
+from dta._data.cells import cells_of, rows_in
+
+_FORMS = "'shared', the name of a boolean `.obs` column, a boolean mask, cell names, or pairs of cell names"
+_BARCODE = re.compile(r"[ACGT]{8,}")
+_SEPARATORS = tuple("-_:#.|/ ")
+
+
+def anchor_rows(mdata: MuData, mods: Sequence[str], anchors: Any) -> np.ndarray:
+    """Give the anchors as checked pairs of rows in the two modalities, sorted by the first."""
+    sides = [cells_of(mdata.mod[mod], mod) for mod in mods]
+    names = _anchor_names(mdata, mods, sides, anchors)
+    swapped = all(wanted.isin(cells.names).all() for wanted, cells in zip(names, sides[::-1], strict=True))
+    if swapped and not all(wanted.isin(cells.names).all() for wanted, cells in zip(names, sides, strict=True)):
+        raise KeyError(f"The anchor pairs give the cell of {mods[1]!r} before that of {mods[0]!r}. Swap the columns.")
+    rows = np.column_stack([named_rows(cells, wanted) for cells, wanted in zip(sides, names, strict=True)])
+    check_anchors(rows, sides)
+    return rows[np.argsort(rows[:, 0])]
+
+
+def named_rows(cells: Cells, wanted: pd.Index) -> np.ndarray:
+    """Find anchor cells by name, and say what is wrong if some are unknown."""
+    rows = rows_in(cells.names, wanted)
+    unknown = wanted[rows < 0]
+    if len(unknown):
+        remedy = _near_miss(str(unknown[0]), cells) or "Remove them from `anchors`, or check their spelling."
+        raise KeyError(f"{len(unknown):,} anchor cells are not in {cells.owner}: {listing(unknown)}. {remedy}")
+    return rows
+
+
+def name_pairs(pairs: Any) -> tuple[pd.Index, pd.Index]:
+    """Read tuples, an n x 2 array, a two-column frame or a mapping as two columns of names."""
+    table = _as_array(pairs)
+    if table.ndim != 2 or table.shape[1] != 2:
+        raise ValueError(f"Pairs in `anchors` must have two names each, but the shape is {table.shape}.")
+    return _as_names(table[:, 0]), _as_names(table[:, 1])
+
+
+def _anchor_names(mdata: MuData, mods: Sequence[str], sides: list[Cells], anchors: Any) -> tuple[pd.Index, pd.Index]:
+    if isinstance(anchors, str):
+        names = _shared(*sides) if anchors == "shared" else _marked_in_column(mdata, mods, anchors)
+        return names, names
+    if isinstance(anchors, pd.DataFrame) and set(mods) <= set(anchors.columns):
+        anchors = anchors[list(mods)]
+    values = _as_array(anchors)
+    if values.ndim == 0:
+        raise ValueError(f"`anchors` must be {_FORMS}, not {anchors!r}.")
+    if values.ndim > 1 and values.shape[1:] != (1,):
+        return name_pairs(values)
+    values = values.ravel()
+    if not _is_mask(values):
+        names = _as_names(values)
+    elif isinstance(anchors, pd.Series) and pd.api.types.infer_dtype(anchors.index) == "string":
+        names = _marked(anchors)
+    elif len(values) == mdata.n_obs:
+        names = _marked(pd.Series(values, mdata.obs_names))
+    else:
+        raise ValueError(
+            f"The mask in `anchors` has {len(values):,} entries, but the MuData has {mdata.n_obs:,} cells. "
+            "Give one entry for each of `mdata.obs_names`, or the anchors' names."
+        )
+    return names, names
+
+
+def _as_array(anchors: Any) -> np.ndarray:
+    if isinstance(anchors, Mapping):
+        anchors = list(anchors.items())
+    elif isinstance(anchors, Set) or hasattr(anchors, "__next__"):
+        anchors = list(anchors)
+    values = np.asarray(anchors, dtype=object)
+    if values.ndim == 1 and len(values) and isinstance(values[0], tuple):  # a Series of tuples, or a MultiIndex
+        return np.asarray(list(values), dtype=object)
+    return values
+
+
+def _as_names(values: np.ndarray) -> pd.Index:
+    if pd.api.types.infer_dtype(values, skipna=False) not in ("string", "empty"):
+        wrong = next(value for value in values if not isinstance(value, str))
+        raise ValueError(
+            f"`anchors` holds {wrong!r} in place of a cell name. It must be {_FORMS}. "
+            "Turn positions into names with `.obs_names[positions]`, and drop incomplete pairs."
+        )
+    return pd.Index(values, dtype=object)
+
+
+def _is_mask(values: Any) -> bool:
+    return pd.api.types.infer_dtype(np.asarray(values[~pd.isna(values)], dtype=object)) == "boolean"
+
+
+def _marked(mask: pd.Series) -> pd.Index:
+    return mask.index[mask.astype("boolean").fillna(False).to_numpy(bool)]
+
+
+def _marked_in_column(mdata: MuData, mods: Sequence[str], column: str) -> pd.Index:
+    tables = [data.obs for data in (mdata, *(mdata.mod[mod] for mod in mods)) if column in data.obs]
+    if not tables:
+        raise KeyError(f"There is no column {column!r} in `.obs` of the MuData or of {listing(mods)}. Give {_FORMS}.")
+    if not all(_is_mask(table[column]) for table in tables):
+        raise ValueError(
+            f"`.obs[{column!r}]` must hold True for anchors and False for other cells. Convert it to bool."
+        )
+    marked = [_marked(table[column]) for table in tables]
+    names = marked[0].append(marked[1:]).unique()
+    for table, own in zip(tables, marked, strict=True):
+        disputed = names[names.isin(table.index) & ~names.isin(own)]
+        if len(disputed):
+            raise ValueError(
+                f"The `.obs` tables of the MuData, {mods[0]!r} and {mods[1]!r} disagree on {column!r} for the cells "
+                f"{listing(disputed)}. Make them agree, keep one of the columns, or give pairs of names."
+            )
+    return names
+
+
+def _shared(first: Cells, second: Cells) -> pd.Index:
+    names = first.names[rows_in(second.names, first.names) >= 0]
+    if not len(names):
+        hints = (_near_miss(str(name), second) for name in first.names[:: max(1, len(first.names) // 5)])
+        remedy = next(filter(None, hints), "Give the anchors as pairs of names.")
+        raise ValueError(f"No cell name is in both {first.owner} and {second.owner}. {remedy}")
+    return names
+
+
+def _near_miss(name: str, cells: Cells) -> str:
+    """Explain how `name` differs from a cell's name if only by a suffix or prefix."""
+    barcodes = _BARCODE.findall(name)
+    for other in cells.names.to_numpy():
+        short, long = (name, other) if len(name) < len(other) else (other, name)
+        start = long.find(short)
+        before, after = long[:start], long[start + len(short) :]
+        if start >= 0 and before[-1:] in ("", *_SEPARATORS) and after[:1] in ("", *_SEPARATORS):
+            parts = [f"the {kind} {text!r}" for kind, text in (("sample prefix", before), ("suffix", after)) if text]
+            difference = " and ".join(parts)
+        elif barcodes and barcodes[0] in other and _BARCODE.findall(other) == barcodes:
+            difference = "a sample prefix or a suffix such as '-1'"
+        else:
+            continue
+        return (
+            f"The names {name!r} and {other!r} in {cells.owner} differ only by {difference}. "
+            "If they are the same cell, spell the names alike or give pairs of exact names."
+        )
+    return ""

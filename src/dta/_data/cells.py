@@ -1,0 +1,104 @@
+"""Modalities, their cells' names and their annotations."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
+
+from dta._core.checks import Cells, listing
+
+
+def cells_of(adata: AnnData, mod: str | None = None) -> Cells:
+    """Name a modality, or a plain AnnData, for messages."""
+    return Cells("the AnnData" if mod is None else f"modality {mod!r}", adata.obs_names)
+
+
+def modality(mdata: MuData, mod: str) -> AnnData:
+    """Look up one modality."""
+    if not isinstance(mdata, MuData):
+        raise ValueError(
+            f"Expected a MuData, not {type(mdata).__name__}. Build one with `MuData({{'rna': rna, 'atac': atac}})`."
+        )
+    if mod not in mdata.mod:
+        raise KeyError(f"There is no modality {mod!r}. Choose from {listing(mdata.mod)}.")
+    if not isinstance(mdata.mod[mod], AnnData):
+        raise ValueError(f"Modality {mod!r} is itself a MuData. Put one of its AnnData objects in its place.")
+    return mdata.mod[mod]
+
+
+def adata_of(data: AnnData | MuData, mod: str | None) -> AnnData:
+    """Give a MuData's modality, or a plain AnnData itself."""
+    return data if isinstance(data, AnnData) else modality(data, str(mod))
+
+
+def check_unique(cells: Cells) -> None:
+    """Refuse duplicate cell names, since results refer to cells by name."""
+    if not cells.names.is_unique:
+        raise ValueError(
+            f"Duplicate cell names: {cells.describe(cells.names.duplicated())} repeat an earlier name. "
+            "Add the sample to each name, or call `.obs_names_make_unique()`."
+        )
+
+
+def rows_in(names: pd.Index, wanted: Any) -> np.ndarray:
+    """Find each wanted name among unique `names`; -1 where it is absent."""
+    wanted = pd.Index(wanted)
+    return np.arange(len(names)) if names.equals(wanted) else names.get_indexer(wanted)
+
+
+def by_modality(value: Any, mods: Sequence[str], option: str, mdata: MuData) -> list[Any]:
+    """Give an option's value for each of `mods`, from one value or from a mapping that may leave some out."""
+    if not isinstance(value, Mapping):
+        return [value] * len(mods)
+    unknown = [mod for mod in value if mod not in mdata.mod]
+    if unknown:
+        raise KeyError(f"`{option}` names the unknown modality {listing(unknown)}. Choose from {listing(mdata.mod)}.")
+    return [value.get(mod) for mod in mods]
+
+
+def annotation(data: AnnData | MuData, mod: str | None, column: str) -> pd.Series:
+    """Read an `.obs` column for the cells of a modality, from its own table or else the global one."""
+    adata = adata_of(data, mod)
+    if isinstance(column, str) and column in adata.obs:
+        return adata.obs[column]
+    if isinstance(column, str) and column in data.obs:
+        return data.obs[column].reindex(adata.obs_names)
+    raise KeyError(
+        f"There is no column {column!r} in `.obs` of {cells_of(adata, mod).owner}. It has {listing(adata.obs.columns)}."
+    )
+
+
+def batches(data: AnnData | MuData, mod: str | None, column: str) -> pd.Categorical:
+    """Read each cell's batch; no cell may lack one."""
+    values = annotation(data, mod, column)
+    missing = values.isna().to_numpy()
+    if missing.any():
+        cells = cells_of(adata_of(data, mod), mod)
+        raise ValueError(
+            f"`.obs[{column!r}]` gives no batch for {cells.describe(missing)}. Assign them one or remove them."
+        )
+    return pd.Categorical(values).remove_unused_categories()
+
+
+def annotations(mdata: MuData, mod: str) -> pd.DataFrame:
+    """Give a modality's `.obs` with the global columns that it lacks, other than mirrors of modalities' columns."""
+    own = modality(mdata, mod).obs
+    mirrors = tuple(f"{name}:" for name in mdata.mod)
+    extra = [column for column in mdata.obs if column not in own and not str(column).startswith(mirrors)]
+    return pd.concat([own, mdata.obs[extra].reindex(own.index)], axis=1) if extra else own
+
+
+def stack_tables(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Put annotation tables on top of each other, keeping every column in a type that can be saved."""
+    stacked = pd.concat(tables)
+    for column in stacked.columns[[pd.api.types.is_string_dtype(dtype) for dtype in stacked.dtypes]]:
+        values = stacked[column]
+        if pd.api.types.infer_dtype(values) == "boolean":
+            stacked[column] = values.astype("boolean")
+        else:
+            codes, names = pd.factorize(values.astype(str).where(values.notna()))
+            stacked[column] = pd.Categorical.from_codes(codes, names)
+    return stacked

@@ -1,0 +1,209 @@
+"""Align two modalities."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from mudata import MuData
+
+from dta._core import pipeline
+from dta._core.checks import check_settings, checked_domain
+from dta._core.model import CostName, Domain, Settings, SolverName
+from dta._core.recipes import RecipeName
+from dta._data.anchors import anchor_rows
+from dta._data.cells import annotation, batches, by_modality, cells_of, check_unique, modality
+from dta._data.edits import check_writable
+from dta._data.representation import graph_of, represent
+from dta._data.write import check_key, write_alignment
+
+
+def align(
+    mdata: MuData,
+    mod1: str = "rna",
+    mod2: str = "atac",
+    *,
+    anchors: Any,
+    use_rep: str | Mapping[str, str] | None = None,
+    layer: str | Mapping[str, str] | None = None,
+    batch_key: str | Mapping[str, str] | None = None,
+    recipe: RecipeName | Mapping[str, RecipeName] | None = None,
+    n_comps: int | Mapping[str, int] | None = None,
+    neighbors_key: str | Mapping[str, str] | None = None,
+    weights_key: str | Mapping[str, str] | None = None,
+    mass: float | Literal["auto"] = Settings.mass,
+    refine: bool = Settings.refine,
+    n_neighbors: int = Settings.n_neighbors,
+    alpha: float = Settings.alpha,
+    t: int = Settings.t,
+    cost: CostName = Settings.cost,
+    epsilon: float = Settings.epsilon,
+    mu: float = Settings.mu,
+    n_components: int | None = Settings.n_components,
+    solver: SolverName = Settings.solver,
+    key_added: str = "dta",
+    rng: int | np.random.Generator | None = 0,
+    copy: bool = False,
+) -> MuData | None:
+    """Align two modalities from a few cells known in both, by Diffusion Transport Alignment (Duque et al., 2022).
+
+    The options from `use_rep` to `weights_key` take one value, or a mapping by modality that may leave one out.
+
+    Parameters
+    ----------
+    mdata
+        Holds both modalities. Their matrices can be in memory, backed or Dask arrays, and never change.
+    mod1, mod2
+        The modalities to align.
+    anchors
+        The cells known to be the same: `"shared"` for every name in both modalities, the name of a boolean
+        `.obs` column, a boolean mask over `mdata.obs_names`, cell names, or pairs of names (tuples, an
+        n x 2 array or a two-column frame). Nothing else is taken as a sign that two cells are paired.
+    use_rep
+        An `.obsm` key, or `"X"`, to use as it stands. Otherwise the matrix is reduced as by :func:`dta.pp.reduce`.
+    layer
+        The layer to read in place of `.X`.
+    batch_key
+        The `.obs` column of batches, which are corrected within each modality before aligning.
+    recipe, n_comps
+        See :func:`dta.pp.reduce`.
+    neighbors_key
+        Your own graph in place of the kernel: affinities in `.obsp`, or the `.uns` key of `scanpy.pp.neighbors`.
+    weights_key
+        The `.obs` column with each cell's relative mass. Otherwise all cells weigh the same.
+    mass
+        The share of the smaller side's non-anchor cells to transport. `"auto"` finds the knee of the cost curve.
+    refine
+        Improve on the published method and screen the anchors. `False` is the published method, exactly.
+    n_neighbors, alpha
+        The neighbour whose distance is a cell's bandwidth, and how fast the kernel decays beyond it.
+    t
+        Steps of diffusion.
+    cost
+        How two cells' diffusions to the anchors are compared.
+    epsilon
+        Entropic regularisation. 0 gives hard matches; larger values spread a cell over more partners.
+    mu
+        The weight of each modality's own graph, against the coupling, in the spectral embedding.
+    n_components
+        Dimensions of the joint embedding. The method chooses by default.
+    solver
+        `"exact"`, `"nested"` for large data, or `"auto"` to choose by size.
+    key_added
+        Replaces `dta` in the names of the slots.
+    rng
+        A seed or a generator.
+    copy
+        Return a copy with the results and leave `mdata` as it is.
+
+    Returns
+    -------
+    The copy if `copy` is set. These slots are written, all or none:
+
+    `mdata[mod].obsm["X_dta"]`, `mdata.obsm["X_dta"]`
+        The joint embedding. In the global one, a cell that is in both modalities has the mean of its two rows.
+    `mdata[mod].obsm["dta_rep"]`
+        The representation that was aligned.
+    `mdata[mod1].obsm["X_dta_<mod2>"]`, and the reverse
+        Each cell projected into the other modality's representation; NaN if it has no counterpart.
+    `mdata[mod].obs["dta_status"]`
+        `anchor`, `matched`, `surplus` (its kind exists on the other side, but ran out) or `no_counterpart`.
+    `mdata[mod].obs["dta_partner"]`, `["dta_cost"]`, `["dta_confidence"]`
+        The main partner's name, the cost of that pair, and a confidence from 0 to 1.
+    `mdata.obsp["dta_coupling"]`
+        The coupling from `mod1` to `mod2`. Read it with :func:`dta.get.coupling`.
+    `mdata.uns["dta"]`
+        Parameters, recipes, the mass and its cost curve, the anchors with their agreement, and the solver's gap.
+
+    Examples
+    --------
+    >>> import anndata, dta, mudata, numpy as np
+    >>> time = np.linspace(0, 3, 200)
+    >>> line, arc = anndata.AnnData(np.c_[time, time]), anndata.AnnData(np.c_[np.cos(time), np.sin(time)])
+    >>> line.var_names, arc.var_names = ["a", "b"], ["x", "y"]
+    >>> mdata = mudata.MuData({"line": line, "arc": arc})
+    >>> dta.tl.align(mdata, "line", "arc", anchors=mdata.obs_names[::10], use_rep="X")
+    >>> mdata["line"].obsm["X_dta_arc"].shape
+    (200, 2)
+    """
+    settings = Settings(mass, refine, n_neighbors, alpha, t, cost, epsilon, mu, n_components, solver)
+    check_settings(settings)
+    mods = (mod1, mod2)
+    _check_object(mdata, mods, key_added, copy)
+    rows = anchor_rows(mdata, mods, anchors)
+    given = {
+        "use_rep": use_rep,
+        "layer": layer,
+        "batch_key": batch_key,
+        "recipe": recipe,
+        "n_comps": n_comps,
+        "neighbors_key": neighbors_key,
+        "weights_key": weights_key,
+    }
+    options = {name: by_modality(value, mods, name, mdata) for name, value in given.items()}
+    generator = np.random.default_rng(rng)
+    domains, uncorrected, recipes = zip(
+        *(
+            _prepare(mdata, mod, generator, **{name: values[side] for name, values in options.items()})
+            for side, mod in enumerate(mods)
+        ),
+        strict=True,
+    )
+    alignment = pipeline.align(domains[0], domains[1], rows, settings, generator)
+
+    params = asdict(settings) | {"rng": rng if isinstance(rng, Integral) else None}
+    params |= {name: _present(dict(zip(mods, values, strict=True))) or None for name, values in options.items()}
+    target = mdata.copy() if copy else mdata
+    write_alignment(
+        target,
+        key_added,
+        mods,
+        alignment,
+        rows,
+        points=[domain.points for domain in domains],
+        uncorrected=uncorrected,
+        record={"params": _present(params), "recipes": dict(zip(mods, recipes, strict=True))},
+    )
+    return target if copy else None
+
+
+def _check_object(mdata: MuData, mods: tuple[str, str], key: str, copy: bool) -> None:
+    if modality(mdata, mods[0]) is modality(mdata, mods[1]):
+        raise ValueError(f"{mods[0]!r} and {mods[1]!r} are the same object. Name two different modalities.")
+    check_writable(mdata, copy)
+    check_key(mdata, key, mods)
+    for mod, adata in mdata.mod.items():
+        check_unique(cells_of(adata, mod))
+
+
+def _prepare(
+    mdata: MuData,
+    mod: str,
+    rng: np.random.Generator,
+    *,
+    batch_key: str | None,
+    neighbors_key: str | None,
+    weights_key: str | None,
+    **how: Any,
+) -> tuple[Domain, np.ndarray | None, dict[str, Any]]:
+    """Give one side's domain, its points before batch correction if there was one, and its recipe."""
+    adata = mdata.mod[mod]
+    graph = graph_of(adata, mod, neighbors_key)
+    weights = None if weights_key is None else annotation(mdata, mod, weights_key)
+    batch = None if batch_key is None else batches(mdata, mod, batch_key)
+    found = represent(adata, mod, rng=rng, **how)
+    domain = checked_domain(found.points, found.empty, graph, weights, cells_of(adata, mod))
+    measured = ~found.empty
+    if batch is None or len(batch[measured].unique()) < 2:
+        return domain, None, found.record
+    from dta._core.integration import correct
+
+    points = found.points.copy()
+    points[measured] = correct(points[measured], pd.factorize(batch[measured], sort=True)[0], rng=rng)
+    return replace(domain, points=points), found.points, found.record
+
+
+def _present(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
