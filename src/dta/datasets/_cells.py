@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
+from dta._core.checks import check_count
 from dta._mudata import new_mudata
 
 Seed = int | np.random.Generator | None
@@ -27,8 +28,7 @@ class Cells:
 def require_positive(**values: int) -> None:
     """Refuse sizes that are not whole numbers of at least one."""
     for name, value in values.items():
-        if not isinstance(value, int | np.integer) or value < 1:
-            raise ValueError(f"`{name}` must be a whole number of at least 1, not {value!r}.")
+        check_count(name, value)
 
 
 def split_sizes(n_cells: int | Sequence[int], private: float | Sequence[float], n_sides: int) -> np.ndarray:

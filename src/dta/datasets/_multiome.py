@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from mudata import MuData
 
+from dta._core.checks import check_choice
 from dta.datasets._cells import Seed, assemble, draw_cells, draw_types, modality, name_types, require_positive
 from dta.datasets._counts import draw_counts
 
@@ -87,8 +88,7 @@ def multiome(
     >>> len(anchors)
     20
     """
-    if mod2 not in ("atac", "protein"):
-        raise ValueError(f"`mod2` must be 'atac' or 'protein', not {mod2!r}.")
+    check_choice("mod2", mod2, ("atac", "protein"))
     n_features = _ASSAYS[mod2].n_features if n_features is None else n_features
     require_positive(n_genes=n_genes, n_features=n_features, n_types=n_types)
     rng = np.random.default_rng(rng)

@@ -1,18 +1,70 @@
 """The fraction of samples closer than the true match."""
 
 import numpy as np
+from mudata import MuData
 from numpy.typing import ArrayLike
 
-from dta.metrics._ranks import as_points, count_closer, sample_rows
+from dta._data.result import read_alignment
+from dta.metrics._inputs import Space, coordinates, hidden_pairs, matched_arrays, placed, refuse_arrays
+from dta.metrics._ranks import count_closer, sample_rows
 
 
 def foscttm(
-    data: ArrayLike, other: ArrayLike, *, max_cells: int = 10_000, rng: int | np.random.Generator | None = 0
+    data: MuData | ArrayLike,
+    other: ArrayLike | None = None,
+    *,
+    space: Space = "embedding",
+    key: str = "dta",
+    max_cells: int = 10_000,
+    rng: int | np.random.Generator | None = 0,
 ) -> float:
-    """Measure the fraction of samples closer than the true match (Liu et al. 2019): 0 is perfect, 0.5 is chance."""
-    first, second = as_points(data, "data"), as_points(other, "other")
-    if first.shape != second.shape or len(first) < 2:
-        raise ValueError(f"Give the same two or more cells in one space, not shapes {first.shape} and {second.shape}.")
-    rows = sample_rows(len(first), max_cells, rng)
-    first, second, own = first[rows], second[rows], np.arange(len(rows))
-    return float(np.mean([count_closer(first, second, own), count_closer(second, first, own)]) / (len(rows) - 1))
+    """Measure the fraction of samples closer than the true match (Liu et al., 2019).
+
+    It is averaged over the cells of both sides. A cell exactly as close as the true match counts half.
+
+    Parameters
+    ----------
+    data
+        A MuData after :func:`dta.tl.align`, in which a name in both modalities is truly the same cell; anchors are
+        left out. Or one side's cells in any space.
+    other
+        With an array, the same cells of the other side, in the same order and space.
+    space
+        For a MuData: the joint embedding, or the barycentric projection of the first modality among the second's
+        cells. A cell without a projection scores 0.5.
+    key
+        The `key_added` of the alignment.
+    max_cells
+        With more pairs than this, a random sample of that many gives an unbiased estimate.
+    rng
+        A seed or a generator for that sample.
+
+    Returns
+    -------
+    0 for a perfect alignment, 0.5 for chance.
+
+    Examples
+    --------
+    >>> import dta
+    >>> dta.metrics.foscttm([0, 1, 2], [0.1, 1.1, 2.1])
+    0.0
+    >>> mdata = dta.datasets.multiome(300)
+    >>> dta.tl.align(mdata, anchors=mdata.obs_names[::5])
+    >>> dta.metrics.foscttm(mdata) < 0.2
+    True
+    """
+    if isinstance(data, MuData):
+        refuse_arrays(data, other=other)
+        result = read_alignment(data, key)
+        first, second = coordinates(result, result.sides[0], space)
+        rows, partners = hidden_pairs(result, result.sides[0])
+        first, second = first[rows], second[partners]
+    else:
+        first, second = matched_arrays(data, other)
+    sample = sample_rows(len(first), max_cells, rng)
+    scored = sample[placed(first[sample])]
+    if len(scored) < 2:
+        return 0.5
+    first, second, own = first[scored], second[scored], np.arange(len(scored))
+    closer = (count_closer(first, second, own) + count_closer(second, first, own)) / 2
+    return float((closer.sum() / (len(scored) - 1) + 0.5 * (len(sample) - len(scored))) / len(sample))

@@ -1,21 +1,9 @@
 """Counting the points that lie closer than a given one."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 _BLOCK_ENTRIES = 2**20
 _ROUNDING = 1e-13
-
-
-def as_points(values: ArrayLike, name: str) -> np.ndarray:
-    """Read a finite matrix with one row per cell; a vector is one coordinate."""
-    points = np.asarray(values, dtype=np.float64)
-    points = points[:, None] if points.ndim == 1 else points
-    if points.ndim != 2 or not points.size:
-        raise ValueError(f"`{name}` must be a matrix with one row per cell, not shape {points.shape}.")
-    if len(bad := np.flatnonzero(~np.isfinite(points).all(axis=1))):
-        raise ValueError(f"`{name}` has NaN or infinite values in {len(bad)} rows, first row {bad[0]}. Leave them out.")
-    return points
 
 
 def sample_rows(n_rows: int, max_cells: int, rng: int | np.random.Generator | None) -> np.ndarray:
@@ -27,7 +15,7 @@ def sample_rows(n_rows: int, max_cells: int, rng: int | np.random.Generator | No
 
 def count_closer(queries: np.ndarray, points: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Count, for each query, the points closer to it than `points[target]`. Other points as close count half."""
-    centre = np.median(points, axis=0)
+    centre = np.median(points, axis=0).astype(np.float64)
     queries, points = queries - centre, points - centre
     lengths = np.einsum("ij,ij->i", points, points)
     # Equal distances differ by rounding once they are expanded into products.
