@@ -7,12 +7,9 @@ from typing import Literal
 import numpy as np
 
 from dta._core.chunks import Chunk, per_column, per_row, values_of, with_values
-from dta._core.survey import Survey
+from dta._core.survey import HIGHEST_LOG, Survey
 
 RecipeName = Literal["rna", "atac", "protein", "cytometry", "scale"]
-
-#: No value on a log or arcsinh scale is this high.
-_HIGHEST_LOG = 30
 
 
 @dataclass(frozen=True)
@@ -60,11 +57,6 @@ NORMALIZATIONS: dict[str, Callable[[Chunk, np.ndarray], Chunk]] = {
 }
 
 
-def _unlogged(survey: Survey) -> bool:
-    """Take counts for raw, and also fractional ones such as those corrected for ambient RNA."""
-    return survey.counts or (survey.lowest >= 0 and survey.highest > _HIGHEST_LOG)
-
-
 def _median_depth(survey: Survey) -> float:
     return float(np.median(survey.depth[survey.depth > 0]))
 
@@ -79,9 +71,9 @@ def _inverse_cofactor(survey: Survey) -> float:
 
 
 RECIPES: dict[str, Recipe] = {
-    "rna": Recipe("log_depth", _unlogged, _median_depth, n_variable=2000),
+    "rna": Recipe("log_depth", lambda survey: survey.unlogged, _median_depth, n_variable=2000),
     "atac": Recipe("tfidf", lambda survey: survey.counts, _inverse_frequency, depth_correlation=0.75),
-    "protein": Recipe("clr", _unlogged),
-    "cytometry": Recipe("arcsinh", lambda survey: survey.counts or survey.highest > _HIGHEST_LOG, _inverse_cofactor),
+    "protein": Recipe("clr", lambda survey: survey.unlogged),
+    "cytometry": Recipe("arcsinh", lambda survey: survey.counts or survey.highest > HIGHEST_LOG, _inverse_cofactor),
     "scale": Recipe("none", lambda survey: False, scaling=1.0),
 }

@@ -8,6 +8,8 @@ from dta._core.chunks import Chunk, detected, values_of, with_values
 
 #: With this few columns, a row of zeros is a point at the origin and not a cell without a measurement.
 _COORDINATES = 3
+#: No value on a log or arcsinh scale is this high.
+HIGHEST_LOG = 30
 
 
 def is_empty(chunk: Chunk) -> np.ndarray:
@@ -64,6 +66,11 @@ class Survey:
     def counts(self) -> bool:
         """Whether all values could be counts."""
         return self.whole_numbers and self.lowest >= 0
+
+    @property
+    def unlogged(self) -> bool:
+        """Whether the values are counts, or fractional ones such as those corrected for ambient RNA."""
+        return self.counts or (self.lowest >= 0 and self.highest > HIGHEST_LOG)
 
 
 @dataclass(frozen=True)

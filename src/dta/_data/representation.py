@@ -1,22 +1,26 @@
 """Find the coordinates by which cells are compared: a given representation, or a reduced matrix."""
 
 import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from anndata import AnnData
 from anndata.abc import CSCDataset
 
 from dta._core.checks import Cells, as_points, check_choice, check_count, check_measured, listing, surveyed
-from dta._core.chunks import stored_values
+from dta._core.chunks import Chunk, Chunks, stored_values
 from dta._core.memory import require_memory
 from dta._core.recipes import RECIPES
-from dta._core.reduction import fit_reduction
-from dta._core.survey import Survey
+from dta._core.reduction import Reduction, fit_reduction
+from dta._core.survey import Survey, is_empty
 from dta._data.cells import cells_of
+from dta._data.features import are_peaks, feature_columns, why_features_differ
 from dta._progress import logger
 
 _NAMES = {
@@ -25,8 +29,9 @@ _NAMES = {
     "cytometry": r"cytof|cytometry|facs|\bflow",
     "rna": r"rna|gex|expression|transcript|\bgenes?\b",
 }
-_PEAK = re.compile(r"[\w.]+[:_-]\d{3,}[_-]\d{3,}")
 _LARGEST_PANEL = 500
+#: New cells may lack this share of the features that a reduction uses.
+_MOST_MISSING = 0.1
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,39 @@ def represent(
     return Representation(points, survey.empty, record)
 
 
+def represent_like(
+    adata: AnnData, record: Mapping[str, Any], mod: str, layer: str | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give new cells the coordinates that `record` describes; return them with the mask of empty cells."""
+    cells = Cells("the new data", adata.obs_names)
+    if "features" not in record:
+        chunks, survey = _surveyed_entry(adata, cells, use_rep=record["use_rep"])
+        if chunks.shape[1] != record["n_comps"]:
+            raise ValueError(
+                f"`.obsm[{record['use_rep']!r}]` has {chunks.shape[1]} columns in the new data but had "
+                f"{record['n_comps']} in modality {mod!r}. Project the new cells into the space that was aligned."
+            )
+        return as_points(chunks, cells), survey.empty
+
+    reduction = Reduction(**record["reduction"]) if "reduction" in record else None
+    columns = _fitted_columns(adata.var_names, pd.Index(record["features"]), reduction, mod)
+    if layer is None and record.get("layer", "") in adata.layers:
+        layer = record["layer"]
+    chunks, survey = _surveyed_entry(adata, cells, layer=layer)
+    if reduction is not None and survey.detected.any():
+        was_raw = reduction.normalization != "none"
+        if RECIPES[record["recipe"]].is_raw(survey) != was_raw:
+            kinds = ("raw", "normalised") if was_raw else ("normalised", "raw")
+            raise ValueError(
+                f"Modality {mod!r} was fitted on {kinds[0]} values, but the new data looks {kinds[1]}. "
+                "Prepare both alike, or name the right `layer`."
+            )
+    if reduction is None:
+        return as_points(chunks, cells)[:, columns], survey.empty
+    points, empty = zip(*chunks.map(partial(_reduce_columns, columns, reduction), "Reducing"), strict=True)
+    return np.concatenate(points), np.concatenate(empty)
+
+
 def matrix_of(adata: AnnData, cells: Cells, *, use_rep: str | None = None, layer: str | None = None) -> tuple[Any, str]:
     """Look up an `.obsm` entry, a layer or `.X`, ready to be read by rows; return it with its name for messages."""
     if use_rep not in (None, "X"):
@@ -112,6 +150,35 @@ def graph_of(adata: AnnData, mod: str | None, neighbors_key: str | None) -> Any:
     return _entry(adata, "obsp", neighbors_key, cells_of(adata, mod))
 
 
+def _surveyed_entry(adata: AnnData, cells: Cells, **where: str | None) -> tuple[Chunks, Survey]:
+    matrix, source = matrix_of(adata, cells, **where)
+    return surveyed(matrix, cells, source)
+
+
+def _fitted_columns(names: pd.Index, fitted: pd.Index, reduction: Reduction | None, mod: str) -> np.ndarray:
+    """Find the fitted features in new data; -1 for the few that may be missing."""
+    columns = feature_columns(names, fitted, "the new data")
+    used = np.arange(len(fitted)) if reduction is None else reduction.kept
+    missing = fitted[used[columns[used] < 0]]
+    lack = f"The new data lacks {len(missing):,} of the {len(used):,} features used in {mod!r}: {listing(missing)}."
+    # Only among counts does an absent feature have a natural value.
+    counted = reduction is not None and reduction.normalization != "none"
+    if len(missing) > counted * _MOST_MISSING * len(used):
+        raise ValueError(f"{lack} {why_features_differ(fitted, names)} Or align again on the shared features.")
+    if len(missing):
+        warnings.warn(f"{lack} They count as zero.", stacklevel=4)
+    return columns
+
+
+def _reduce_columns(columns: np.ndarray, reduction: Reduction, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+    if not np.array_equal(columns, np.arange(chunk.shape[1])):
+        found = np.flatnonzero(columns >= 0)
+        shape = (chunk.shape[1], len(columns))
+        chunk = chunk @ sp.csr_array((np.ones(len(found), chunk.dtype), (columns[found], found)), shape=shape)
+    empty = is_empty(chunk)
+    return np.where(empty[:, None], 0, reduction(chunk)), empty
+
+
 def _entry(adata: AnnData, slot: str, key: Any, cells: Cells) -> Any:
     names = [name for name in getattr(adata, slot) if name is not None]
     if key not in names:
@@ -129,7 +196,7 @@ def _choose_recipe(adata: AnnData, mod: str | None, survey: Survey) -> str:
         for recipe, pattern in _NAMES.items():
             if re.search(pattern, str(name).lower().replace("_", " ")):
                 return recipe
-    if all(_PEAK.fullmatch(str(name)) for name in adata.var_names[:100]):
+    if are_peaks(adata.var_names):
         return "atac"
     if adata.n_vars <= _LARGEST_PANEL:
         return "protein" if mod is None and survey.counts else "scale"

@@ -1,5 +1,6 @@
 """Tools that align cells and use the result."""
 
 from dta.tl._align import align
+from dta.tl._map_cells import map_cells
 
-__all__ = ["align"]
+__all__ = ["align", "map_cells"]

@@ -1,0 +1,143 @@
+"""Place new cells into a saved alignment."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
+
+from dta._core.mapping import Fitted, corrected_against, displaced, map_points
+from dta._core.model import Placement, Status
+from dta._core.neighbors import nearest
+from dta._data.cells import batches
+from dta._data.edits import Edit, apply, check_writable
+from dta._data.representation import represent_like
+from dta._data.result import Result, Side, read_alignment
+from dta._data.write import placement_edits
+
+
+def map_cells(
+    mdata: MuData,
+    adata: AnnData,
+    mod: str,
+    *,
+    layer: str | None = None,
+    batch_key: str | None = None,
+    key: str = "dta",
+    rng: int | np.random.Generator | None = 0,
+    copy: bool = False,
+) -> AnnData | None:
+    """Place new cells of either modality into an alignment, without fitting it again.
+
+    The cells are normalised and reduced as the fitted ones were, and take their results from the nearest of them.
+
+    Parameters
+    ----------
+    mdata
+        A MuData after :func:`dta.tl.align`, perhaps read from a file. It does not change.
+    adata
+        The new cells: in memory, backed or a Dask array. Features are matched by name. If the alignment used an
+        `.obsm` entry that :func:`dta.pp.reduce` did not make, `adata` needs that entry, in the same space.
+    mod
+        The modality that `adata` measures.
+    layer
+        The layer to read. By default the layer of the fit if `adata` has it, or else `.X`.
+    batch_key
+        The column of batches in `adata.obs`; by default the one that the alignment used. A batch that was fitted
+        gets the same correction again, and any other is corrected against the fitted cells.
+    key
+        The `key_added` of the alignment, which also names the new slots.
+    rng
+        A seed or a generator, for correcting a new batch.
+    copy
+        Return a copy of `adata` with the results.
+
+    Returns
+    -------
+    The copy if `copy` is set. These slots of `adata` are written:
+
+    `.obsm["X_dta"]`, `.obsm["dta_rep"]`, `.obsm["X_dta_<other modality>"]`
+        The joint embedding, the representation and the projection, as for fitted cells.
+    `.obs["dta_status"]`
+        `no_counterpart` if the cell is empty, is unlike any fitted cell, or lies among cells without a counterpart.
+        Otherwise `matched`: new cells use up no mass, so none is `surplus`.
+    `.obs["dta_partner"]`, `.obs["dta_confidence"]`
+        The nearest fitted cell of the other modality, and the neighbours' confidence.
+    `.obs["dta_novelty"]`
+        The distance to the nearest fitted cells relative to theirs among each other; about 1 for a typical cell.
+
+    Examples
+    --------
+    >>> import dta
+    >>> cells = dta.datasets.multiome(300)
+    >>> mdata, new = cells[:250].copy(), cells[250:]["rna"].copy()
+    >>> dta.tl.align(mdata, anchors=mdata.obs_names[::5])
+    >>> dta.tl.map_cells(mdata, new, "rna")
+    >>> len(new.obsm["X_dta"])
+    50
+    """
+    result = read_alignment(mdata, key)
+    side = result.side(mod)
+    other = result.opposite(side)
+    _check_new_cells(result, adata, copy)
+    fitted_key = result.record["params"].get("batch_key", {}).get(mod)
+    batch = None if (batch_key or fitted_key) is None else batches(adata, None, batch_key or fitted_key)
+    points, empty = represent_like(adata, result.record["recipes"][mod], mod, layer)
+    measured = _measured(side)
+    if batch is not None:
+        fitted_batch = None if fitted_key is None else batches(mdata, mod, fitted_key)[measured]
+        points[~empty] = _correct(points[~empty], batch[~empty], side, fitted_batch, np.random.default_rng(rng))
+
+    columns = (side.points, side.embedding, side.projection, side.status, side.column("confidence").to_numpy())
+    mapped = map_points(Fitted(*(values[measured] for values in columns)), points, empty)
+    candidates = np.flatnonzero(other.status != Status.NO_COUNTERPART)
+    partner = np.full(adata.n_obs, -1)
+    matched = mapped.status == Status.MATCHED
+    if len(candidates):
+        partner[matched] = candidates[nearest(other.embedding[candidates], 1, mapped.embedding[matched]).indices[:, 0]]
+
+    target = adata.copy() if copy else adata
+    keys = result.keys
+    placement = Placement(mapped.embedding, mapped.projection, mapped.status, partner, np.empty(0), mapped.confidence)
+    edits = placement_edits(target, keys, placement, str(other.mod), other.cells.names)
+    apply(
+        [
+            *(edit._replace(value=None) if edit.name == keys.column("cost") else edit for edit in edits),
+            Edit(target, "obsm", keys.points, points),
+            Edit(target, "obsm", keys.uncorrected),
+            Edit(target, "obsm", keys.checksum),
+            Edit(target, "obs", keys.column("novelty"), mapped.novelty),
+        ]
+    )
+    return target if copy else None
+
+
+def _check_new_cells(result: Result, adata: AnnData, copy: bool) -> None:
+    if not isinstance(adata, AnnData):
+        raise ValueError(f"The new cells must be an AnnData, not {type(adata).__name__}. Map one modality at a time.")
+    check_writable(adata, copy)
+    if not copy and any(adata is side.adata for side in result.sides):
+        raise ValueError("These are the fitted cells, whose results would be overwritten. Pass `copy=True`.")
+
+
+def _measured(side: Side) -> np.ndarray:
+    """Mark the fitted cells that were not empty."""
+    measured = (side.status != Status.NO_COUNTERPART) | side.uncorrected.any(axis=1)
+    if measured.sum() < 2:
+        raise ValueError(f"Too few fitted cells are left in {side.cells.owner}. Use the whole alignment.")
+    return measured
+
+
+def _correct(
+    points: np.ndarray, batch: pd.Categorical, side: Side, fitted_batch: pd.Categorical | None, rng: np.random.Generator
+) -> np.ndarray:
+    measured = _measured(side)
+    before, after = side.uncorrected[measured], side.points[measured]
+    known = {} if fitted_batch is None else {str(name): name for name in fitted_batch.unique()}
+    for name in batch.unique():
+        rows = batch == name
+        if str(name) in known:
+            same = fitted_batch == known[str(name)]
+            points[rows] = displaced(points[rows], before[same], after[same])
+        else:
+            points[rows] = corrected_against(points[rows], after, rng)
+    return points
