@@ -1,0 +1,87 @@
+"""Small k-means groups, which stand in for the cells so that every step is linear in their number."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from dta._core.cost import PointCost
+from dta._core.neighbors import kmeans
+
+_SAMPLE_PER_GROUP = 40
+#: Beyond this a membership is zero in effect, and smaller numbers slow the arithmetic down.
+_LOWEST_EXPONENT = -25
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A partition of some points."""
+
+    labels: np.ndarray
+    centres: np.ndarray
+    #: Each group's mean squared distance to its centre.
+    spreads: np.ndarray
+    #: Each group's share of the points.
+    shares: np.ndarray
+
+    @classmethod
+    def of(cls, points: np.ndarray, n_groups: int, rng: np.random.Generator) -> "Groups":
+        """Split the points into at most `n_groups`."""
+        labels = kmeans(points, max(n_groups, 1), int(rng.integers(2**31)))
+        sizes = np.bincount(labels)
+        centres = (sums_by(labels, points) / sizes[:, None]).astype(points.dtype)
+        spreads = np.bincount(labels, squared_lengths(points - centres[labels])) / sizes
+        return cls(labels, centres, spreads + _TINY, sizes / len(points))
+
+    @classmethod
+    def of_sample(cls, points: np.ndarray, n_groups: int, rng: np.random.Generator) -> "Groups":
+        """Split a sample that is large enough to place the centres."""
+        return cls.of(points[sample(len(points), _SAMPLE_PER_GROUP * max(n_groups, 1), rng)], n_groups, rng)
+
+    @property
+    def spread(self) -> float:
+        """The mean squared distance of a point to its centre: the unit of all widths."""
+        return float(self.shares @ self.spreads)
+
+    def memberships(self, points: np.ndarray, width: float) -> np.ndarray:
+        """Share each of `points` out among the groups near it."""
+        scale = np.float32(2 / (width * self.spread))
+        scores = points @ (self.centres.T * scale)
+        scores -= squared_lengths(self.centres) * (scale / 2)
+        scores -= scores.max(axis=1, keepdims=True)
+        np.exp(np.maximum(scores, _LOWEST_EXPONENT, out=scores), out=scores)
+        scores /= scores.sum(axis=1, keepdims=True)
+        return scores
+
+    def affinities(self, width: float) -> np.ndarray:
+        """Give the Gaussian kernel between the centres."""
+        exponents = -squared_distances(self.centres, self.centres) / (width * self.spread)
+        return np.exp(np.maximum(exponents, _LOWEST_EXPONENT))
+
+
+def sample(n_rows: int, most: int, rng: np.random.Generator) -> np.ndarray:
+    """Pick at most `most` rows."""
+    return np.arange(n_rows) if n_rows <= most else rng.choice(n_rows, most, replace=False)
+
+
+def sums_by(labels: np.ndarray, values: np.ndarray, n_labels: int | None = None) -> np.ndarray:
+    """Add up the rows of `values` that have the same label."""
+    n_rows = len(labels)
+    shape = (labels.max() + 1 if n_labels is None else n_labels, n_rows)
+    return sp.csc_array((np.ones(n_rows), labels, np.arange(n_rows + 1)), shape=shape) @ values
+
+
+def squared_lengths(values: np.ndarray) -> np.ndarray:
+    """Give the squared length of each row."""
+    return np.einsum("...j,...j->...", values, values)
+
+
+def squared_distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Compare every row of `left` with every row of `right`."""
+    return 2 * PointCost(left, right).block(slice(None), slice(None))
+
+
+def beyond_noise(squared_size: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Give the James-Stein factor: the part of an estimate that its sampling variance does not explain."""
+    return np.maximum(1 - noise / (squared_size + _TINY), 0)
