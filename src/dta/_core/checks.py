@@ -73,6 +73,8 @@ def check_settings(settings: Settings) -> None:
     check_choice("solver", settings.solver, get_args(SolverName))
     if not isinstance(settings.refine, bool | np.bool_):
         raise ValueError(f"`refine` must be True or False, not {settings.refine!r}.")
+    if settings.refine and settings.cost != Settings.cost:
+        raise ValueError(f"`cost={settings.cost!r}` is a variant of the published method. Pass `refine=False` with it.")
 
 
 def check_anchors(anchors: np.ndarray, sides: Sequence[Cells]) -> None:

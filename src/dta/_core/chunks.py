@@ -118,9 +118,11 @@ def per_column(chunk: Chunk, values: np.ndarray) -> np.ndarray:
     return values if isinstance(chunk, np.ndarray) else values[chunk.indices]
 
 
-def detected(chunk: Chunk) -> np.ndarray:
-    """Count the values other than zero in each row."""
-    return np.count_nonzero(chunk, axis=1) if isinstance(chunk, np.ndarray) else np.diff(chunk.indptr)
+def detected(chunk: Chunk, axis: int = 1) -> np.ndarray:
+    """Count the values other than zero in each row, or with `axis=0` in each column."""
+    if isinstance(chunk, np.ndarray):
+        return np.count_nonzero(chunk, axis=axis)
+    return np.diff(chunk.indptr) if axis else np.bincount(chunk.indices, minlength=chunk.shape[1])
 
 
 def _as_chunk(block: Any) -> Chunk:

@@ -46,7 +46,7 @@ def fit_reduction(
     moments = normalized.sum(Moments.of, "Normalising")
     kept = _variable_features(moments, recipe.n_variable and max(recipe.n_variable, n_comps or 0))
     mean, variance = moments.mean[kept], moments.variance[kept]
-    scale = np.where(variance > 0, variance, 1) ** (-recipe.scaling / 2)
+    scale = 1 / recipe.divisor(np.sqrt(np.where(variance > 0, variance, 1)))
 
     skip_svd = len(kept) <= (n_comps or SMALL_PANEL)
     n_comps = n_comps or DEFAULT_COMPONENTS

@@ -26,8 +26,8 @@ class Survey:
     #: Per cell: how many values are not zero.
     detected: np.ndarray
     empty: np.ndarray
-    #: Per feature: the sum of its values.
-    totals: np.ndarray
+    #: Per feature: in how many cells it is not zero.
+    frequency: np.ndarray
     lowest: float
     highest: float
     n_ones: int
@@ -38,12 +38,12 @@ class Survey:
         """Survey one chunk."""
         values = values_of(chunk)
         with np.errstate(invalid="ignore"):  # infinite values are reported by the caller
-            depth, totals = (chunk.sum(axis=axis, dtype=np.float64) for axis in (1, 0))
+            depth = chunk.sum(axis=1, dtype=np.float64)
         return cls(
             depth=depth,
             detected=detected(chunk),
             empty=is_empty(chunk),
-            totals=totals,
+            frequency=detected(chunk, axis=0),
             lowest=float(values.min(initial=0)),
             highest=float(values.max(initial=0)),
             n_ones=int(np.count_nonzero(values == 1)),
@@ -55,7 +55,7 @@ class Survey:
             np.concatenate([self.depth, other.depth]),
             np.concatenate([self.detected, other.detected]),
             np.concatenate([self.empty, other.empty]),
-            self.totals + other.totals,
+            self.frequency + other.frequency,
             min(self.lowest, other.lowest),
             max(self.highest, other.highest),
             self.n_ones + other.n_ones,

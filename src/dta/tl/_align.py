@@ -82,7 +82,7 @@ def align(
     t
         Steps of diffusion.
     cost
-        How two cells' diffusions to the anchors are compared.
+        How two cells' diffusions to the anchors are compared. All but the default need `refine=False`.
     epsilon
         Entropic regularisation. 0 gives hard matches; larger values spread a cell over more partners.
     mu
