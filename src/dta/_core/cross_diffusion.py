@@ -7,7 +7,7 @@ partner. Each row is scaled to sum to one, so that it is a distribution like the
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core.cost import DenseCost, PointCost
+from dta._core.cost import ALL, DenseCost, PointCost
 from dta._core.linalg import multiply, unit_rows
 
 #: These distances need dense walks and cubic time.
@@ -49,7 +49,7 @@ def _cross(source: np.ndarray, target: np.ndarray, anchors: np.ndarray) -> np.nd
 
 
 def _euclidean(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return np.sqrt(2 * PointCost(left, right).block(slice(None), slice(None)))
+    return np.sqrt(2 * np.maximum(PointCost(left, right).block(ALL, ALL), 0))
 
 
 def _log(left: np.ndarray, right: np.ndarray) -> np.ndarray:

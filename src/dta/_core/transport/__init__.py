@@ -3,11 +3,19 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core.cost import Cost
+from dta._core.cost import Cost, PointCost
 from dta._core.model import Plan, SolverName
-from dta._core.transport.simplex import dense_plan
+from dta._core.transport.entropic import soften
+from dta._core.transport.generation import generate
+from dta._core.transport.problem import Problem
 
 Weights = tuple[np.ndarray | None, np.ndarray | None]
+
+_TOLERANCE = {"exact": 1e-3, "nested": 1e-2}
+#: "auto" is exact up to this product of pairs and their cost to price: some 39,000 cells a side in 30 dimensions.
+_EXACT_WORK = 2e11
+_WORK_PER_PAIR = 100
+_MASS_BITS = 48
 
 
 def solve(
@@ -19,13 +27,48 @@ def solve(
     solver: SolverName = "auto",
     rng: np.random.Generator,
 ) -> Plan:
-    """Transport the share `mass` of the smaller side at the least cost."""
-    supply, demand = (
-        np.ones(size) if given is None else given for given, size in zip(weights, cost.shape, strict=True)
-    )
-    amount = mass * min(supply.sum(), demand.sum())
-    if all(given is None for given in weights):
-        amount = round(amount)
-    costs = cost.block(slice(None), slice(None))
-    flow = dense_plan(costs, supply, demand, amount)
-    return Plan(sp.csr_array(flow), float((flow * costs).sum() / amount), "exact", 0.0, False)
+    """Transport the share `mass` of the smaller side's weight at the least cost.
+
+    Without `weights`, `round(mass * min(n, m))` cells are matched one to one. With them, no cell sends or receives
+    more than its weight. A positive `epsilon`, in units of the cost, adds the entropy term.
+    """
+    if not 0 <= mass <= 1:
+        raise ValueError(f"The mass to transport must lie between 0 and 1, not {mass}.")
+    if cost.shape[0] > cost.shape[1]:
+        plan = solve(cost.transpose(), mass, weights=weights[::-1], epsilon=epsilon, solver=solver, rng=rng)
+        return Plan(plan.coupling.T.tocsr(), plan.cost, plan.solver, plan.gap, plan.gap_is_estimate)
+    name = _choose(cost, solver)
+    nested = name == "nested"
+    whole = not epsilon and all(given is None for given in weights)
+    supply, demand, unit = whole_masses(weights, cost.shape, divisible=not whole)
+    amount = round(mass * int(min(supply.sum(), demand.sum())))
+    if not amount:
+        return Plan(sp.csr_array(cost.shape), 0.0, name, 0.0, False)
+    rows, columns = np.flatnonzero(supply), np.flatnonzero(demand)
+    active = cost if supply.all() and demand.all() else cost.subset(rows, columns)
+    problem = Problem(active, supply[rows], demand[columns], amount)
+    solution, gap = generate(problem, _TOLERANCE["nested" if epsilon else name], rng, nested=nested)
+    if epsilon:
+        name, (solution, gap) = "entropic", soften(problem, solution, epsilon, rng, nested=nested)
+    flow = solution.flow
+    coupling = sp.csr_array((flow.data * unit, (rows[flow.row], columns[flow.col])), shape=cost.shape)
+    return Plan(coupling, solution.cost, name, gap, name != "exact")
+
+
+def whole_masses(weights: Weights, shape: tuple[int, int], *, divisible: bool) -> tuple[np.ndarray, np.ndarray, float]:
+    """Count both sides' weights in a common unit, which is also returned. Indivisible cells count one each."""
+    sides = [
+        np.ones(size) if given is None else np.asarray(given, float) for given, size in zip(weights, shape, strict=True)
+    ]
+    if not all(np.isfinite(side).all() and (side >= 0).all() for side in sides):
+        raise ValueError("The cells' weights must be finite and not negative.")
+    unit = 2.0 ** (int(np.frexp(max(side.sum() for side in sides))[1]) - _MASS_BITS) if divisible else 1.0
+    return (sides[0] / unit).astype(np.int64), (sides[1] / unit).astype(np.int64), unit
+
+
+def _choose(cost: Cost, solver: SolverName) -> str:
+    if not isinstance(cost, PointCost):  # a matrix has no geometry to nest, and all its pairs are there already
+        return "exact"
+    if solver != "auto":
+        return solver
+    return "exact" if cost.shape[0] * cost.shape[1] * (cost.left.shape[1] + _WORK_PER_PAIR) <= _EXACT_WORK else "nested"

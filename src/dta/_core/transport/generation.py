@@ -1,0 +1,91 @@
+"""Column generation: solve on a few pairs, add those that the duals ask for, repeat."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from dta._core.cost import ALL, PointCost
+from dta._core.transport.auction import auction
+from dta._core.transport.groups import group, inherited_duals, neighbourhoods, share_out
+from dta._core.transport.pricing import survey
+from dta._core.transport.problem import Duals, Problem, Solution, with_costs
+from dta._progress import track
+
+#: Share of the largest cost below which differences are rounding.
+RESOLUTION = 1e-11
+
+_MAX_ROUNDS = 200
+_NEW_PARTNERS = 8
+#: Problems with more pairs start from a plan between groups.
+_SMALL = 1_500**2
+_COARSE_TOLERANCE = 0.01
+_ROWS_SAMPLED = 2_000
+#: The last bid step and the noise in choosing partners, as a share of the gap that is left.
+_FINENESS = 0.03
+
+
+def generate(
+    problem: Problem, tolerance: float, rng: np.random.Generator, *, nested: bool = False
+) -> tuple[Solution, float]:
+    """Solve to a relative duality gap of `tolerance`; returns the solution and its gap.
+
+    The gap is certified over all pairs. If `nested`, each row searches only the groups that are cheap for it, and
+    the gap is then estimated from a sample of rows that search everywhere.
+    """
+    cost = problem.cost
+    ceiling = cost.ceiling() or 1.0
+    if not np.isfinite(ceiling):
+        raise ValueError("The transport cost has NaN or infinite values.")
+    pairs, duals = _start(problem, rng)
+    mean = max(float(with_costs(pairs, cost).data.mean()), RESOLUTION * ceiling)
+    solution, slack = None, mean / 10
+    for _ in track(iter(range(_MAX_ROUNDS)), "Transport"):
+        scale = ceiling + duals.prices.max()
+        dtype = np.float32 if np.finfo(np.float32).eps * scale < tolerance * mean / 5 else np.float64
+        found = survey(
+            cost,
+            duals.prices,
+            paid=duals.paid,
+            within=neighbourhoods(cost, duals.prices, rng) if nested and isinstance(cost, PointCost) else None,
+            n_partners=_NEW_PARTNERS,
+            temperature=_FINENESS * slack,
+            dtype=dtype,
+            rng=rng,
+        )
+        if solution is not None:
+            feasible = problem.duals(np.minimum(found.paid, duals.paid), duals.prices)
+            bound = max(problem.bound(feasible) - float(np.finfo(dtype).eps) * scale, 0)
+            slack = mean - bound
+            if slack <= RESOLUTION * ceiling:
+                return solution, 0.0
+            if slack <= tolerance * bound:
+                slack += _overlooked(problem, feasible, dtype, rng) if nested else 0
+                return solution, float(slack / max(mean - slack, RESOLUTION * ceiling))
+        # A column without a price cannot be too dear, so the rows' own choices serve it.
+        found.of_columns[duals.prices == 0] = -1
+        pairs = pairs + found.pairs()
+        last_step = max(_FINENESS * slack, tolerance * mean / 2, RESOLUTION * ceiling / 10)
+        solution = auction(problem, with_costs(pairs, cost), duals.prices, slack, last_step)
+        duals, mean = solution.duals, solution.cost
+    raise RuntimeError(f"The transport solver did not come within {tolerance:.1%} of the optimum.")
+
+
+def _start(problem: Problem, rng: np.random.Generator) -> tuple[sp.csr_array, Duals]:
+    """Find pairs that admit a plan, and a first guess at the duals."""
+    cost, (n, m) = problem.cost, problem.cost.shape
+    if n * m <= _SMALL or not isinstance(cost, PointCost):
+        everyone = sp.csr_array(problem.supply[None]), sp.csr_array(problem.demand[None])
+        return share_out(sp.coo_array([[problem.amount]]), everyone, rng), Duals(np.zeros(n), np.zeros(m), 0.0)
+    left, right = group(cost.left, problem.supply, rng), group(cost.right, problem.demand, rng)
+    between = Problem(PointCost(left.centres, right.centres), left.masses, right.masses, problem.amount)
+    coarse, _ = generate(between, _COARSE_TOLERANCE, rng)
+    pairs = share_out(coarse.flow, (left.members, right.members), rng)
+    return pairs, inherited_duals(problem, cost, (left, right), coarse, rng)
+
+
+def _overlooked(problem: Problem, duals: Duals, dtype: type, rng: np.random.Generator) -> float:
+    """Estimate how much the bound would fall if every row searched all columns."""
+    rows = rng.permutation(len(duals.paid))[:_ROWS_SAMPLED]
+    paid = duals.paid[rows]
+    savings = paid - survey(problem.cost.subset(rows, ALL), duals.prices, paid=paid, dtype=dtype, rng=rng).paid
+    saving = np.average(np.maximum(savings, 0), weights=problem.supply[rows])
+    return float(saving * problem.supply.sum() / problem.amount)
