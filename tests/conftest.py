@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import dta
+
 
 @pytest.fixture(scope="session")
 def data_dir():
@@ -11,3 +13,22 @@ def data_dir():
     if not folder:
         pytest.skip("Set DTA_TEST_DATA to a folder of real data sets.")
     return Path(folder)
+
+
+@pytest.fixture
+def counts():
+    """RNA and ATAC counts of the same 200 cells, each modality in its own order."""
+    return dta.datasets.multiome(200, n_genes=120, n_features=300, n_types=4)
+
+
+@pytest.fixture(scope="session")
+def _aligned():
+    mdata = dta.datasets.multiome(300, n_genes=120, n_features=300, n_types=4, private=0.2)
+    dta.tl.align(mdata, anchors=mdata.obs_names[mdata.obs["paired"]][::5], mass=0.7)
+    return mdata
+
+
+@pytest.fixture
+def aligned(_aligned):
+    """An alignment of 300 cells a side, a fifth of them private, that a test may change."""
+    return _aligned.copy()

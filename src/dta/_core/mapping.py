@@ -13,7 +13,9 @@ _NEIGHBORS = 15
 _FITTING_CELLS = 20_000
 _RIDGE = 1e-3
 #: A new cell this many times as far from its neighbours as they are from theirs is unlike any fitted cell.
-_UNLIKE = 2.0
+_UNLIKE = 2.5
+#: So is one among new cells that are this far on average: stray cells are common, but a stray crowd is not.
+_UNLIKE_TOGETHER = 1.3
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,11 @@ def map_points(fitted: Fitted, points: np.ndarray, empty: np.ndarray) -> Mapped:
     coupled = fitted.status != Status.NO_COUNTERPART
     novelty = _novelty(fitted.points, near)
     alone = empty | (novelty > _UNLIKE) | (weights @ coupled < 0.5)
+    rows = np.flatnonzero(~empty)
+    if len(rows):
+        alone[rows] |= (
+            _crowd_novelty(points[rows], novelty[rows], near.distances[rows, -1:], len(coupled)) > _UNLIKE_TOGETHER
+        )
     projection = multiply(row_normalize(weights[:, coupled]), fitted.projection[coupled])
     projection[alone] = np.nan
     confidence = np.where(alone, 0, np.minimum(weights @ fitted.confidence, 1))
@@ -101,3 +108,12 @@ def _novelty(points: np.ndarray, near: Neighbors) -> np.ndarray:
     usual = _others(points, rows).distances.mean(axis=1)[places].mean(axis=1)
     own = near.distances.mean(axis=1)
     return np.divide(own, usual, out=np.where(own > 0, np.float32(np.inf), np.float32(1)), where=usual > 0)
+
+
+def _crowd_novelty(points: np.ndarray, novelty: np.ndarray, reach: np.ndarray, n_fitted: int) -> np.ndarray:
+    """Average the novelty of the new cells within each one's `reach`, filling up with typical cells."""
+    # Thinned to the fitted cells' number, a neighbourhood is wide enough to average out chance.
+    sample = slice(None, None, -(-len(points) // n_fitted))
+    near = nearest(points[sample], _NEIGHBORS, points)
+    excess = np.minimum(novelty[sample], _UNLIKE)[near.indices] - 1
+    return 1 + (excess * (near.distances <= reach)).sum(axis=1) / _NEIGHBORS

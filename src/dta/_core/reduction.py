@@ -40,10 +40,8 @@ def fit_reduction(
 ) -> tuple[Reduction, np.ndarray]:
     """Fit a recipe to the cells that are not empty; return it with the components of all cells."""
     recipe = RECIPES[recipe_name]
-    normalization = recipe.normalization if recipe.is_raw(survey) else "none"
-    factors = np.full(chunks.shape[1], recipe.factors(survey) if normalization != "none" else 1, np.float32)
-    normalized = chunks.then(partial(_normalize_measured, normalization=normalization, factors=factors))
-    moments = normalized.sum(Moments.of, "Normalising")
+    normalization, factors = fit_normalization(survey, recipe_name)
+    moments = chunks.sum(partial(_moments, normalization, factors), "Normalising")
     kept = _variable_features(moments, recipe.n_variable and max(recipe.n_variable, n_comps or 0))
     mean, variance = moments.mean[kept], moments.variance[kept]
     scale = 1 / recipe.divisor(np.sqrt(np.where(variance > 0, variance, 1)))
@@ -54,10 +52,8 @@ def fit_reduction(
     if skip_svd:
         axes = np.eye(len(kept))
     else:
-        normalized = normalized.then(partial(_select, columns=kept))
         n_axes = min(n_comps + (_SPARE_FOR_DEPTH if depth_limit else 0), len(kept))
-        axes = principal_axes(normalized, mean, scale, n_axes, rng)
-    del normalized
+        axes = principal_axes(chunks.then(partial(_prepared, normalization, factors, kept)), mean, scale, n_axes, rng)
     reduction = Reduction(normalization, factors, kept, mean, (axes * scale[:, None]).astype(np.float32))
     points = np.concatenate(chunks.map(reduction, "Reducing"))
     if depth_limit is None:
@@ -68,9 +64,21 @@ def fit_reduction(
     return replace(reduction, loadings=reduction.loadings[:, useful]), np.ascontiguousarray(points[:, useful])
 
 
-def _normalize_measured(chunk: Chunk, normalization: str, factors: np.ndarray) -> Chunk:
+def fit_normalization(survey: Survey, recipe_name: str) -> tuple[str, np.ndarray]:
+    """Give the key in `NORMALIZATIONS` that these values need, and its factor for each feature."""
+    recipe = RECIPES[recipe_name]
+    normalization = recipe.normalization if recipe.is_raw(survey) else "none"
+    factors = recipe.factors(survey) if normalization != "none" else 1
+    return normalization, np.full(len(survey.frequency), factors, np.float32)
+
+
+def _prepared(normalization: str, factors: np.ndarray, columns: np.ndarray, chunk: Chunk) -> Chunk:
     empty = is_empty(chunk)
-    return NORMALIZATIONS[normalization](chunk[~empty] if empty.any() else chunk, factors)
+    return _select(NORMALIZATIONS[normalization](chunk[~empty] if empty.any() else chunk, factors), columns)
+
+
+def _moments(normalization: str, factors: np.ndarray, chunk: Chunk) -> Moments:
+    return Moments.of(_prepared(normalization, factors, np.arange(chunk.shape[1]), chunk))
 
 
 def _select(chunk: Chunk, columns: np.ndarray) -> Chunk:

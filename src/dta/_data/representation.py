@@ -16,8 +16,8 @@ from anndata.abc import CSCDataset
 from dta._core.checks import Cells, as_points, check_choice, check_count, check_measured, listing, surveyed
 from dta._core.chunks import Chunk, Chunks, stored_values
 from dta._core.memory import require_memory
-from dta._core.recipes import RECIPES
-from dta._core.reduction import Reduction, fit_reduction
+from dta._core.recipes import NORMALIZATIONS, RECIPES
+from dta._core.reduction import Reduction, fit_normalization, fit_reduction
 from dta._core.survey import Survey, is_empty
 from dta._data.cells import cells_of
 from dta._data.features import are_peaks, feature_columns, why_features_differ
@@ -118,6 +118,15 @@ def represent_like(
         return as_points(chunks, cells)[:, columns], survey.empty
     points, empty = zip(*chunks.map(partial(_reduce_columns, columns, reduction), "Reducing"), strict=True)
     return np.concatenate(points), np.concatenate(empty)
+
+
+def normalized(
+    adata: AnnData, mod: str | None = None, *, layer: str | None = None, recipe: str | None = None
+) -> Chunks:
+    """Give `.X` or a layer with all its features, normalised as it would be for a reduction."""
+    chunks, survey = _surveyed_entry(adata, cells_of(adata, mod), layer=layer)
+    name, factors = fit_normalization(survey, recipe or _choose_recipe(adata, mod, survey))
+    return chunks.then(partial(NORMALIZATIONS[name], factors=factors))
 
 
 def matrix_of(adata: AnnData, cells: Cells, *, use_rep: str | None = None, layer: str | None = None) -> tuple[Any, str]:

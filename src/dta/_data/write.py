@@ -55,7 +55,7 @@ def write_alignment(
 ) -> None:
     """Store an alignment of two modalities in place of any earlier one under `key`. `record` goes into `.uns`."""
     keys = Keys(key)
-    _refresh_global_cells(mdata)
+    _refresh_global_cells(mdata, keys)
     sides, placed = zip(*(writable(mdata, mod) for mod in mods), strict=True)
     names = [adata.obs_names for adata in sides]
     run = _run_number(*(placement.embedding for placement in alignment.sides))
@@ -174,12 +174,15 @@ def _removals(data: AnnData | MuData, keys: Keys) -> Iterator[Edit]:
     yield from (Edit(data, "obs", f"{mod}:{name}") for mod in mods for name in columns)
 
 
-def _refresh_global_cells(mdata: MuData) -> None:
+def _refresh_global_cells(mdata: MuData, keys: Keys) -> None:
     """Bring the global cells up to date if a modality was filtered or extended. `update` is slow, so only then."""
     seen = np.zeros(mdata.n_obs + 1, bool)  # the last entry stands for the cells that are not found
     if mdata.obs_names.is_unique:
         for adata in mdata.mod.values():
             seen[rows_in(mdata.obs_names, adata.obs_names)] = True
+    if seen[-1]:
+        # New cells have spoiled any earlier coupling, and `update` would give each a dense row and column in it.
+        mdata.obsp.pop(keys.coupling, None)
     if seen[-1] or not seen[:-1].all():
         mdata.update()
         check_unique(cells_of(mdata))

@@ -1,0 +1,136 @@
+import mudata as md
+import numpy as np
+import pytest
+import scanpy as sc
+import scipy.sparse as sp
+
+import dta
+
+MODS = ("rna", "atac")
+
+
+def split(cells, n_fitted, mods=MODS, **options):
+    names = np.random.default_rng(0).permutation(cells.obs_names)
+    fitted = cells[names[:n_fitted]].copy()
+    dta.tl.align(fitted, *mods, anchors=names[: n_fitted // 10], **options)
+    return fitted, {mod: cells[mod][names[n_fitted:]].copy() for mod in mods}
+
+
+def score(first, second):
+    return dta.metrics.foscttm(np.array(first.obsm["X_dta"]), np.array(second[first.obs_names].obsm["X_dta"]))
+
+
+def gap_to_fitted(fitted, new):
+    for mod, adata in new.items():
+        dta.tl.map_cells(fitted, adata, mod)
+    first, second = (fitted[mod] for mod in new)
+    return score(*new.values()) - score(first[first.obs["dta_status"] != "anchor"], second)
+
+
+@pytest.fixture(scope="module")
+def _parts():
+    return split(dta.datasets.multiome(1200, n_genes=200, n_features=400), 700)
+
+
+@pytest.fixture
+def fitted(_parts):
+    return _parts[0]
+
+
+@pytest.fixture
+def rna(_parts):
+    return _parts[1]["rna"].copy()
+
+
+def test_new_cells_score_like_fitted_ones_from_a_saved_file(_parts, tmp_path):
+    _parts[0].write(tmp_path / "fitted.h5mu")
+    new = {mod: adata.copy() for mod, adata in _parts[1].items()}
+    assert gap_to_fitted(md.read_h5mu(tmp_path / "fitted.h5mu", backed="r"), new) < 0.01
+    obs = new["rna"].obs[new["rna"].obs["dta_status"] == "matched"]
+    assert len(obs) > 470
+    assert (_parts[0].obs["cell_type"][obs["dta_partner"]].to_numpy() == obs["cell_type"].to_numpy()).mean() > 0.85
+    new["rna"].write(tmp_path / "new.h5ad")
+
+
+def test_real_cells_score_like_fitted_ones(data_dir):
+    assert gap_to_fitted(*split(md.read_h5mu(data_dir / "pbmc_cite_6k.h5mu"), 2500, ("rna", "adt"))) < 0.01
+
+
+@pytest.mark.parametrize("mod", MODS)
+def test_fitted_cells_map_to_themselves(fitted, mod):
+    with pytest.raises(ValueError, match="fitted cells"):
+        dta.tl.map_cells(fitted, fitted[mod], mod)
+    mapped, embedding = dta.tl.map_cells(fitted, fitted[mod], mod, copy=True), fitted[mod].obsm["X_dta"]
+    np.testing.assert_allclose(mapped.obsm["X_dta"], embedding, atol=0.02 * embedding.std())
+
+
+def test_a_position_depends_on_neither_other_cells_nor_the_order_of_features(fitted, rna):
+    expected = dta.tl.map_cells(fitted, rna, "rna", copy=True).obsm["X_dta"][:1]
+    found = dta.tl.map_cells(fitted, rna[:1, ::-1], "rna", copy=True).obsm["X_dta"]
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_components_from_reduce_are_applied_to_new_cells(counts):
+    dta.pp.reduce(counts, n_comps=5)
+    dta.tl.align(counts, anchors=counts.obs_names[::5], use_rep="X_reduced")
+    new = counts["atac"].copy()
+    new.obsm.clear()
+    dta.tl.map_cells(counts, new, "atac")
+    np.testing.assert_allclose(new.obsm["dta_rep"], counts["atac"].obsm["X_reduced"], atol=1e-4)
+
+
+def test_empty_cells_have_no_counterpart(fitted, rna):
+    rna.X = sp.csr_matrix(rna.X.toarray() * (np.arange(rna.n_obs) > 0)[:, None])
+    dta.tl.map_cells(fitted, rna, "rna")
+    assert rna.obs["dta_status"].iloc[0] == "no_counterpart"
+    assert np.isnan(rna.obsm["X_dta_atac"][0]).all()
+    assert np.isfinite(rna.obsm["X_dta"]).all()
+
+
+def test_cells_unlike_any_fitted_one_have_no_counterpart():
+    fitted, new = split(dta.datasets.swiss_roll(600), 500, ("swiss_roll", "s_curve"), use_rep="X")
+    new = new["s_curve"]
+    new.X[:10] += 5
+    dta.tl.map_cells(fitted, new, "s_curve")
+    alone = (new.obs["dta_status"] == "no_counterpart").to_numpy()
+    assert alone[:10].all()
+    assert alone[10:].mean() < 0.1
+
+
+def test_a_real_cell_type_that_was_never_fitted_has_no_counterpart(data_dir):
+    cells = md.read_h5mu(data_dir / "pbmc_cite_6k.h5mu")
+    is_new = (cells["rna"].obs["cell_type"] == "B cells").to_numpy()
+    fitted, new = split(cells[~is_new], 1500, ("rna", "adt"))
+    for adata, lowest, highest in ((new["adt"][:1500], 0, 0.05), (cells["adt"][is_new], 0.8, 1)):
+        status = dta.tl.map_cells(fitted, adata, "adt", copy=True).obs["dta_status"]
+        assert lowest <= (status == "no_counterpart").mean() <= highest
+
+
+@pytest.mark.parametrize("batch", ["b", "unseen"])
+def test_new_cells_lose_their_batch_effect(batch):
+    cells = dta.datasets.multiome(700, n_genes=200, n_features=400, n_types=4)
+    for mod, adata in cells.mod.items():
+        adata.obsm["mine"] = dta.pp.reduce(adata, mod, n_comps=6, copy=True).obsm["X_reduced"]
+    cells["rna"].obs["run"] = np.tile(["a", "b"], 350)
+    cells["rna"].obsm["mine"][1::2, 5] += 5
+    fitted, new = split(cells, 450, use_rep="mine", batch_key={"rna": "run"})
+    rna = new["rna"][new["rna"].obs["run"] == "b"].copy()
+    rna.obsm["mine"][:, 4] += 5 * (batch == "unseen")
+    rna.obs["run"] = batch
+    dta.tl.map_cells(fitted, rna, "rna")
+    np.testing.assert_allclose(rna.obsm["dta_rep"][:, 4:].mean(0), fitted["rna"].obsm["dta_rep"][:, 4:].mean(0), atol=1)
+    assert (rna.obs["dta_status"] == "matched").mean() > 0.9
+
+
+def test_a_few_missing_features_warn_and_many_are_refused(fitted, rna):
+    with pytest.warns(UserWarning, match="lacks 5 of the 200 features"):
+        dta.tl.map_cells(fitted, rna[:, 5:], "rna", copy=True)
+    with pytest.raises(ValueError, match="lacks 400 of the 400 features used in 'atac'"):
+        dta.tl.map_cells(fitted, rna, "atac")
+    assert "X_dta" not in rna.obsm
+
+
+def test_normalised_cells_are_not_normalised_again(fitted, rna):
+    sc.pp.log1p(rna)
+    with pytest.raises(ValueError, match="fitted on raw values, but the new data looks normalised"):
+        dta.tl.map_cells(fitted, rna, "rna")
