@@ -69,6 +69,11 @@ class Chunks:
             terms = [reduce(operator.add, terms[start : start + 2]) for start in range(0, len(terms), 2)]
         return terms[0].compute()
 
+    def stacked(self, description: str) -> Chunk:
+        """Load the whole matrix, sparse if its chunks are."""
+        chunks = self.map(_as_is, description)
+        return np.concatenate(chunks) if isinstance(chunks[0], np.ndarray) else sp.vstack(chunks, format="csr")
+
     def _tasks(self, function: Callable[[Chunk], Any]) -> list[Any]:
         import dask
 

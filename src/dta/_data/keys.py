@@ -41,6 +41,11 @@ class Keys:
         """In a modality's `.obsm`: ties each row to its cell's name and to the run that wrote it."""
         return f"{self.key}_checksum"
 
+    @property
+    def corrected(self) -> str:
+        """In an integrated AnnData's `.layers`, and in its `.var` to mark the features that were corrected."""
+        return f"{self.key}_corrected"
+
     def column(self, name: str) -> str:
         """In a modality's `.obs`: one of `COLUMNS`."""
         return f"{self.key}_{name}"

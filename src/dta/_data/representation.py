@@ -79,7 +79,7 @@ def represent(
             return Representation(as_points(chunks, cells), survey.empty, {**made, "use_rep": use_rep})
         return Representation(as_points(chunks, cells), survey.empty, record)
 
-    recipe = recipe or _choose_recipe(adata, mod, survey)
+    recipe = recipe or choose_recipe(adata, mod, survey)
     reduction, points = fit_reduction(chunks, survey, recipe, n_comps, rng)
     points[survey.empty] = 0  # so that they are still known as empty when used as a given representation
     logger.info("Reduced %s to %d components by the recipe %r.", cells.owner, points.shape[1], recipe)
@@ -125,8 +125,8 @@ def normalized(
 ) -> Chunks:
     """Give `.X` or a layer with all its features, normalised as it would be for a reduction."""
     chunks, survey = _surveyed_entry(adata, cells_of(adata, mod), layer=layer)
-    name, factors = fit_normalization(survey, recipe or _choose_recipe(adata, mod, survey))
-    return chunks.then(partial(NORMALIZATIONS[name], factors=factors))
+    name, factors = fit_normalization(survey, recipe or choose_recipe(adata, mod, survey))
+    return chunks.then(lambda chunk: NORMALIZATIONS[name](chunk, factors))
 
 
 def matrix_of(adata: AnnData, cells: Cells, *, use_rep: str | None = None, layer: str | None = None) -> tuple[Any, str]:
@@ -198,7 +198,7 @@ def _entry(adata: AnnData, slot: str, key: Any, cells: Cells) -> Any:
     return getattr(adata, slot)[key]
 
 
-def _choose_recipe(adata: AnnData, mod: str | None, survey: Survey) -> str:
+def choose_recipe(adata: AnnData, mod: str | None, survey: Survey) -> str:
     """Go by the modality's name, then by the features' declared type and names, then by the values."""
     types = adata.var["feature_types"].unique() if "feature_types" in adata.var else []
     for name in (mod or "", *(types if len(types) == 1 else [])):

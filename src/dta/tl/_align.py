@@ -11,11 +11,13 @@ from mudata import MuData
 
 from dta._core import pipeline
 from dta._core.checks import check_settings, checked_domain
+from dta._core.integration import correct
 from dta._core.model import CostName, Domain, Settings, SolverName
 from dta._core.recipes import RecipeName
 from dta._data.anchors import anchor_rows
 from dta._data.cells import annotation, batches, by_modality, cells_of, check_unique, modality
 from dta._data.edits import check_writable
+from dta._data.inferred_anchors import anchor_source, inferred_rows
 from dta._data.representation import graph_of, represent
 from dta._data.write import check_key, write_alignment
 
@@ -26,6 +28,8 @@ def align(
     mod2: str = "atac",
     *,
     anchors: Any,
+    labels_key: str | Mapping[str, str] | None = None,
+    features_key: str | Mapping[str, str] | None = None,
     use_rep: str | Mapping[str, str] | None = None,
     layer: str | Mapping[str, str] | None = None,
     batch_key: str | Mapping[str, str] | None = None,
@@ -49,7 +53,7 @@ def align(
 ) -> MuData | None:
     """Align two modalities from a few cells known in both, by Diffusion Transport Alignment (Duque et al., 2022).
 
-    The options from `use_rep` to `weights_key` take one value, or a mapping by modality that may leave one out.
+    The options from `labels_key` to `weights_key` take one value, or a mapping by modality that may leave one out.
 
     Parameters
     ----------
@@ -61,6 +65,12 @@ def align(
         The cells known to be the same: `"shared"` for every name in both modalities, the name of a boolean
         `.obs` column, a boolean mask over `mdata.obs_names`, cell names, or pairs of names (tuples, an
         n x 2 array or a two-column frame). Nothing else is taken as a sign that two cells are paired.
+        Without paired cells, `"labels"` or `"features"` infers anchors from what the modalities share.
+    labels_key
+        For `anchors="labels"`: the `.obs` column of cell types. Any cell may lack one.
+    features_key
+        For `anchors="features"`: a data frame in `.obsm`, or another modality with the same cells, that holds gene
+        activities or common markers. Otherwise the modality's own features are matched by name.
     use_rep
         An `.obsm` key, or `"X"`, to use as it stands. Otherwise the matrix is reduced as by :func:`dta.pp.reduce`.
     layer
@@ -115,7 +125,8 @@ def align(
     `mdata.obsp["dta_coupling"]`
         The coupling from `mod1` to `mod2`. Read it with :func:`dta.get.coupling`.
     `mdata.uns["dta"]`
-        Parameters, recipes, the mass and its cost curve, the anchors with their agreement, and the solver's gap.
+        Parameters, recipes, the mass and its cost curve, the anchors with their agreement, the solver's gap, and the
+        `anchor_source`: `given`, or inferred from `labels` or `features`.
 
     Examples
     --------
@@ -132,7 +143,8 @@ def align(
     check_settings(settings)
     mods = (mod1, mod2)
     _check_object(mdata, mods, key_added, copy)
-    rows = anchor_rows(mdata, mods, anchors)
+    source = anchor_source(anchors, labels_key, features_key)
+    rows = anchor_rows(mdata, mods, anchors) if source == "given" else None
     given = {
         "use_rep": use_rep,
         "layer": layer,
@@ -151,6 +163,10 @@ def align(
         ),
         strict=True,
     )
+    keys = {"labels_key": labels_key, "features_key": features_key}
+    if rows is None:
+        rows = inferred_rows(mdata, mods, domains, generator, layer=layer, **keys)
+    options |= {name: by_modality(value, mods, name, mdata) for name, value in keys.items()}
     alignment = pipeline.align(domains[0], domains[1], rows, settings, generator)
 
     params = asdict(settings) | {"rng": rng if isinstance(rng, Integral) else None}
@@ -164,7 +180,7 @@ def align(
         rows,
         points=[domain.points for domain in domains],
         uncorrected=uncorrected,
-        record={"params": _present(params), "recipes": dict(zip(mods, recipes, strict=True))},
+        record={"params": _present(params), "anchor_source": source, "recipes": dict(zip(mods, recipes, strict=True))},
     )
     return target if copy else None
 
@@ -198,8 +214,6 @@ def _prepare(
     measured = ~found.empty
     if batch is None or len(batch[measured].unique()) < 2:
         return domain, None, found.record
-    from dta._core.integration import correct
-
     points = found.points.copy()
     points[measured] = correct(points[measured], pd.factorize(batch[measured], sort=True)[0], rng=rng)
     return replace(domain, points=points), found.points, found.record

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from dta._core.cost import DenseCost
 from dta._core.integration.groups import Groups, squared_distances, sums_by
 from dta._core.integration.pool import Batch, Pool
-from dta._core.integration.shift import REACH, SAMPLE_CELLS
-from dta._core.transport import solve
+from dta._core.integration.shift import SAMPLE_CELLS
+from dta._core.transport.simplex import dense_plan
 
 _GROUPS = 40
 _CELLS_PER_GROUP = 20
@@ -41,7 +40,7 @@ def bend(batch: Batch, pool: Pool, rng: np.random.Generator) -> np.ndarray:
         costs[_known_to_differ(labels, [batch.tags[:SAMPLE_CELLS], pool.tags], n_groups)] = 1
         if not (costs[excess > 0][:, shortage > 0] < 1).any():
             break
-        flow = solve(DenseCost(np.minimum(costs, 1)), 1.0, weights=(excess, shortage), rng=rng).coupling.toarray()
+        flow = dense_plan(np.minimum(costs, 1), excess, shortage, min(excess.sum(), shortage.sum()))
         flow[costs >= 1] = 0
         moved = flow.sum(axis=1)
         moves = flow @ groups.centres - moved[:, None] * groups.centres

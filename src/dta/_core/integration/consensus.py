@@ -10,6 +10,7 @@ from dta._progress import track
 
 _ROUNDS = 8
 _MEAN_ONLY_ROUNDS = 2
+_CARRYING_ROUNDS = 3
 _GROUPS = 150
 _CELLS_PER_GROUP = 30
 _MEMBERSHIP_WIDTH = 0.15
@@ -20,6 +21,7 @@ _GLOBAL_AFFINITY = 0.02
 #: How quickly a group loses its say as a batch's share of it departs from that of the surroundings.
 _IMBALANCE_POWER = 4
 _COVARIANCE_REGIONS = 24
+_CHANCE_CELLS = 2.0
 _JS = 1.0
 _CJS = 1.0
 _CSTEP = 1.0
@@ -60,7 +62,7 @@ class Overlap:
         surroundings = self.groups.affinities(_SURROUNDINGS_WIDTH) + 1e-3
         others = others * (own @ surroundings) / (others @ surroundings)
         shared = np.minimum(own, others)
-        return shared * (shared / np.maximum(own, others)) ** _IMBALANCE_POWER
+        return shared * ((shared + _CHANCE_CELLS) / (np.maximum(own, others) + _CHANCE_CELLS)) ** _IMBALANCE_POWER
 
 
 def converge(batches: list[np.ndarray], reference: int | None, rng: np.random.Generator) -> list[np.ndarray]:
@@ -76,6 +78,17 @@ def converge(batches: list[np.ndarray], reference: int | None, rng: np.random.Ge
             _add_stretches(moves, batches, overlap, pooled.astype(np.float32), reference, rng)
         batches = [points + move for points, move in zip(batches, moves, strict=True)]
     return batches
+
+
+def carry_along(
+    values: list[np.ndarray], batches: list[np.ndarray], reference: int | None, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Give further measurements the same local mean in all batches, whose corrected points say what is local."""
+    for _ in range(_CARRYING_ROUNDS):
+        overlap = Overlap(batches, rng)
+        fields = seen_from(reference, overlap.fields(*overlap.means(values))).astype(np.float32)
+        values = [own + members @ field for own, members, field in zip(values, overlap.members, fields, strict=True)]
+    return values
 
 
 def seen_from(reference: int | None, moves: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core.cost import PointCost
+from dta._core.cost import ALL, PointCost
 from dta._core.neighbors import kmeans
 
 _SAMPLE_PER_GROUP = 40
@@ -79,7 +79,7 @@ def squared_lengths(values: np.ndarray) -> np.ndarray:
 
 def squared_distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Compare every row of `left` with every row of `right`."""
-    return 2 * PointCost(left, right).block(slice(None), slice(None))
+    return 2 * np.maximum(PointCost(left, right).block(ALL, ALL), 0)
 
 
 def beyond_noise(squared_size: np.ndarray, noise: np.ndarray) -> np.ndarray:

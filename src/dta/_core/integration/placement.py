@@ -25,8 +25,7 @@ def find_families(batches: list[Batch], n_tags: int, rng: np.random.Generator) -
             size = len(family)
             for index in track(waiting, "Placing batches"):
                 batch = batches[index]
-                rows, moves = pool.known_moves(batch)
-                shift = moves.mean(axis=0) if len(rows) else find_shift(batch.points, pool.points, rng)
+                shift = _shift_onto(pool, batch, rng)
                 if shift is not None:
                     family[index] = shift
                     pool.add(replace(batch, points=batch.points + shift))
@@ -35,21 +34,28 @@ def find_families(batches: list[Batch], n_tags: int, rng: np.random.Generator) -
     return families
 
 
+def _shift_onto(pool: Pool, batch: Batch, rng: np.random.Generator) -> np.ndarray | None:
+    rows, moves = pool.known_moves(batch)
+    if len(rows):
+        return moves.mean(axis=0)
+    all_known_to_differ = (batch.tags >= 0).all() and (pool.tags >= 0).all()
+    return None if all_known_to_differ else find_shift(batch.points, pool.points, rng)
+
+
 def merge(
     batches: list[Batch], family: dict[int, np.ndarray], reference: int | None, n_tags: int, rng: np.random.Generator
 ) -> dict[int, np.ndarray]:
-    """Give the corrected points of a family's members. Without the reference among them, their centre stays."""
+    """Give the displacements of a family's members, which average zero over the reference or else over all."""
     order = sorted(family, key=lambda index: index != reference)
-    shifted = [
-        replace(batches[index], points=batches[index].points + (family[index] - family[order[0]])) for index in order
-    ]
+    # Working around the family's own centre spares single precision.
+    origin = batches[order[0]].points.mean(axis=0) + family[order[0]]
+    shifted = [replace(batches[index], points=batches[index].points + (family[index] - origin)) for index in order]
     pool = Pool(shifted[0], n_tags, rng)
     bent = [shifted[0].points]
     for batch in track(shifted[1:], "Joining populations"):
         bent.append(bend(batch, pool, rng))
         pool.add(replace(batch, points=bent[-1]))
     merged = converge(bent, 0 if reference in family else None, rng)
-    if reference not in family:
-        drift = (np.concatenate(merged) - np.concatenate([batches[index].points for index in order])).mean(axis=0)
-        merged = [points - drift for points in merged]
-    return dict(zip(order, merged, strict=True))
+    moves = [points - batches[index].points for index, points in zip(order, merged, strict=True)]
+    drift = (moves[0] if reference in family else np.concatenate(moves)).mean(axis=0, dtype=np.float64)
+    return {index: move - drift.astype(np.float32) for index, move in zip(order, moves, strict=True)}

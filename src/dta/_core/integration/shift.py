@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from dta._core.cost import DenseCost
 from dta._core.integration.groups import Groups, squared_distances, squared_lengths
 from dta._core.neighbors import nearest
-from dta._core.transport import solve
+from dta._core.transport.simplex import dense_plan
 
 SAMPLE_CELLS = 1000
 _OWN_GROUPS = 24
@@ -31,22 +30,19 @@ def find_shift(points: np.ndarray, pool: np.ndarray, rng: np.random.Generator) -
     other = Groups.of(pool, min(_POOL_GROUPS, len(pool) // _CELLS_PER_GROUP), rng)
     unmoved, centred = np.zeros(points.shape[1]), pool.mean(axis=0) - points.mean(axis=0)
     for starts, mass in (((unmoved, centred), _MASS), ((unmoved,), _LOW_MASS)):
-        found = [_descend(own, other, start, mass, rng) for start in starts]
+        found = [_descend(own, other, start, mass) for start in starts]
         for _, shift in sorted(found, key=lambda scored: scored[0]):
             if _is_believable(points[:_CHECKED_CELLS], shift, pool, rng):
                 return shift
     return None
 
 
-def _descend(
-    own: Groups, other: Groups, shift: np.ndarray, mass: float, rng: np.random.Generator
-) -> tuple[float, np.ndarray]:
+def _descend(own: Groups, other: Groups, shift: np.ndarray, mass: float) -> tuple[float, np.ndarray]:
     """Alternate between transport and translation; give the score reached, lower being better, and the shift."""
     unit = own.spread + other.spread
     for _ in range(_STEPS):
         costs = squared_distances(own.centres + shift, other.centres) / unit
-        plan = solve(DenseCost(costs), mass, weights=(own.shares, _CAPACITY * other.shares), rng=rng)
-        flow = plan.coupling.toarray()
+        flow = dense_plan(costs, own.shares, _CAPACITY * other.shares, mass)
         # Mass that was forced onto another population must not pull.
         pull = flow / (1 + costs) ** _POW
         shift = (pull.sum(axis=0) @ other.centres - pull.sum(axis=1) @ own.centres) / pull.sum()
