@@ -20,12 +20,12 @@ _PATIENCE = 40
 #: Pairs visited in one compiled call, which Ctrl-C cannot stop.
 _WORK_PER_CALL = 10**8
 
-_ROW = np.dtype([("supply", "i8"), ("unplaced", "i8"), ("behind", "i8"), ("paid", "f8")])
+_ROW = np.dtype([("supply", "i8"), ("unplaced", "i8"), ("behind", "i8"), ("edge", "i8"), ("paid", "f8")])
 _COLUMN = np.dtype([("room", "i8"), ("first", "i8")])
 #: Each column keeps its offers in a linked list, which entry 0 ends.
 _OFFER = np.dtype([("amount", "i8"), ("cost", "f4"), ("row", "i4"), ("next", "i8")])
 _MARKET = np.dtype(
-    [*((name, "i8") for name in ("waiting", "too_many", "row", "column", "free", "used")), ("toll", "f8")]
+    [*((name, "i8") for name in ("front", "waiting", "too_many", "row", "column", "free", "used")), ("toll", "f8")]
 )
 
 
@@ -61,7 +61,7 @@ def _phase(
     while not _bid(*edges, *state, step, min(work, _WORK_PER_CALL)):
         work -= _WORK_PER_CALL
         if work <= 0:
-            step, work = step * _SHRINK, allowed
+            step, work = max(step, min(step * _SHRINK, float(graph.data.max()))), allowed
     held, owners = _standing(columns, offers)
     real = held["row"] < n
     flow = sp.coo_array((held["amount"][real], (held["row"][real], owners[real])), shape=(n, m))
@@ -99,32 +99,41 @@ def _bid(
     rows: np.ndarray,
     columns: np.ndarray,
     offers: np.ndarray,
-    waiting: np.ndarray,
+    queue: np.ndarray,
     markets: np.ndarray,
     step: float,
     work: int,
 ) -> bool:
     """Bid until all mass is placed, which returns True, or until `work` is spent."""
-    market, n = markets[0], len(waiting)
+    market, n = markets[0], len(queue)
     while work > 0:
         work -= 1
         if market.waiting:
+            # First come, first served lets slivers of mass merge instead of travelling one by one.
+            row = queue[market.front]
+            market.front = market.front + 1 if market.front + 1 < n else 0
             market.waiting -= 1
-            row = waiting[market.waiting]
-            work -= starts[row + 1] - starts[row]
-            best, second, chosen = market.toll, np.inf, -1
-            # Unsigned indices spare the checks for negative ones.
-            for edge in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                value = costs[edge] + prices[np.uint32(targets[edge])]
-                second = min(second, max(best, value))
-                chosen = np.int64(edge) if value < best else chosen
-                best = min(best, value)
-            bidder = rows[row]
+            bidder, end = rows[row], starts[row + 1]
             amount, bidder.unplaced = bidder.unplaced, 0
-            if amount == bidder.supply and second < np.inf:
-                bidder.paid = best + step + _GREED * (second - best)
-            elif bidder.paid <= best:  # a row with standing offers rises only by need, or slivers would go in circles
-                bidder.paid = best + step
+            # A row with standing offers raises them only by need, or slivers would go in circles.
+            chosen = bidder.edge if amount < bidder.supply else end
+            while chosen < end and costs[chosen] + prices[targets[chosen]] >= bidder.paid:
+                chosen += 1
+            bidder.edge = chosen
+            if chosen == end:
+                best, second, chosen = market.toll, np.inf, -1
+                # Unsigned indices spare the checks for negative ones.
+                for edge in range(np.uint64(starts[row]), np.uint64(end)):
+                    value = costs[edge] + prices[np.uint32(targets[edge])]
+                    second = min(second, max(best, value))
+                    chosen = np.int64(edge) if value < best else chosen
+                    best = min(best, value)
+                if amount == bidder.supply and second < np.inf:
+                    bidder.paid = best + step + _GREED * (second - best)
+                elif bidder.paid <= best:
+                    bidder.paid = best + step
+                bidder.edge = starts[row]
+                work -= end - starts[row]
             if chosen < 0:
                 bidder.behind += amount
                 market.too_many += amount
@@ -137,7 +146,7 @@ def _bid(
                 bidder.behind -= amount
                 bidder.unplaced = amount
                 market.too_many -= amount
-                waiting[0], market.waiting = market.row, 1
+                queue[market.front], market.waiting = market.row, 1
             elif market.row + 1 < n:
                 market.row += 1
             else:
@@ -178,6 +187,7 @@ def _bid(
                 if value < bid:
                     lowest, before, bid = entry, previous, value
                 previous, entry = entry, offers[entry].next
+                work -= 1
             if not seller.room:
                 prices[column] = max(prices[column], bid)
                 break
@@ -185,7 +195,8 @@ def _bid(
                 prices[column] = bid + step
             offer = offers[lowest]
             if offer.row < n and not rows[offer.row].unplaced:
-                waiting[market.waiting] = offer.row
+                back = market.front + market.waiting
+                queue[back if back < n else back - n] = offer.row
                 market.waiting += 1
             amount = min(offer.amount, -seller.room)
             rows[offer.row].unplaced += amount

@@ -94,7 +94,7 @@ def _unordered(keys: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(inline="always")
-def _ordered(value: float) -> np.int32:
+def _ordered(value: np.float32) -> np.int32:
     """Map a float to an integer that sorts alike: an index fits beside it, and its minimum vectorises."""
     bits = np.float32(value).view(np.int32)
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
