@@ -37,17 +37,20 @@ def generate(
         raise ValueError("The transport cost has NaN or infinite values.")
     pairs, duals = _start(problem, rng)
     mean = max(float(with_costs(pairs, cost).data.mean()), RESOLUTION * ceiling)
-    solution, slack = None, mean / 10
+    solution, slack, gain = None, mean / 10, np.inf
     for _ in track(iter(range(_MAX_ROUNDS)), "Transport"):
         scale = ceiling + duals.prices.max()
         dtype = np.float32 if np.finfo(np.float32).eps * scale < tolerance * mean / 5 else np.float64
+        temperature, within = _FINENESS * slack, None
+        if nested and isinstance(cost, PointCost):
+            within = neighbourhoods(cost, duals.prices, temperature, rng)
         found = survey(
             cost,
             duals.prices,
             paid=duals.paid,
-            within=neighbourhoods(cost, duals.prices, rng) if nested and isinstance(cost, PointCost) else None,
+            within=within,
             n_partners=_NEW_PARTNERS,
-            temperature=_FINENESS * slack,
+            temperature=temperature,
             dtype=dtype,
             rng=rng,
         )
@@ -59,13 +62,16 @@ def generate(
                 return solution, 0.0
             if slack <= tolerance * bound:
                 slack += _overlooked(problem, feasible, dtype, rng) if nested else 0
-                return solution, float(slack / max(mean - slack, RESOLUTION * ceiling))
+                gap = float(slack / max(mean - slack, RESOLUTION * ceiling))
+                # Fresh neighbourhoods are worth another round only while rounds still pay.
+                if gap <= 2 * tolerance or gain <= tolerance * mean / 4:
+                    return solution, gap
         # A column without a price cannot be too dear, so the rows' own choices serve it.
         found.of_columns[duals.prices == 0] = -1
         pairs = pairs + found.pairs()
         last_step = max(_FINENESS * slack, tolerance * mean / 2, RESOLUTION * ceiling / 10)
         solution = auction(problem, with_costs(pairs, cost), duals.prices, slack, last_step)
-        duals, mean = solution.duals, solution.cost
+        duals, mean, gain = solution.duals, solution.cost, abs(mean - solution.cost)
     raise RuntimeError(f"The transport solver did not come within {tolerance:.1%} of the optimum.")
 
 

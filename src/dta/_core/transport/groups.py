@@ -26,18 +26,24 @@ class Groups(NamedTuple):
 
 
 def group(points: np.ndarray, masses: np.ndarray, rng: np.random.Generator, n_groups: int | None = None) -> Groups:
-    """Group cells by k-means, by default into twice the root of their number."""
-    labels = kmeans(points, n_groups or int(2 * np.sqrt(len(points))), int(rng.integers(2**31)))
+    """Group cells by k-means, by default into about twice the root of their number."""
+    n_groups = n_groups or int(2 * np.sqrt(len(points)))
+    labels = kmeans(points, n_groups, int(rng.integers(2**31)))
+    # Identical cells all fall into one group, which is cut at random.
+    pieces = np.maximum(np.bincount(labels) * n_groups // (2 * len(points)), 1)
+    labels = rng.permutation(pieces.sum())[(np.cumsum(pieces) - pieces)[labels] + rng.integers(pieces[labels])]
+    labels = np.unique(labels, return_inverse=True)[1]
     members = sp.csr_array((masses, (labels, np.arange(len(points)))))
     totals = members.sum(axis=1)
     return Groups(members, totals, (members.astype(np.float32) @ points / totals[:, None]).astype(np.float32))
 
 
-def neighbourhoods(cost: PointCost, prices: np.ndarray, rng: np.random.Generator) -> list[Tile]:
+def neighbourhoods(cost: PointCost, prices: np.ndarray, temperature: float, rng: np.random.Generator) -> list[Tile]:
     """Pair each group of columns with the rows to which, at these prices, it is among the cheapest."""
     n, m = cost.shape
     groups = group(cost.right, np.ones(m), rng)
-    visits = survey(PointCost(cost.left, groups.centres), groups.mean(prices), n_partners=_GROUPS_VISITED, rng=rng)
+    to_groups = PointCost(cost.left, groups.centres)
+    visits = survey(to_groups, groups.mean(prices), n_partners=_GROUPS_VISITED, temperature=temperature, rng=rng)
     visitors = pattern(visits.of_rows, np.arange(n)[:, None], (len(groups.masses), n))
     rows, columns = (np.split(side.indices.astype(np.int64), side.indptr[1:-1]) for side in (visitors, groups.members))
     return list(zip(rows, columns, strict=True))
