@@ -23,3 +23,13 @@ def test_axes_without_variance_are_left_out():
     matrix = rng.normal(size=(4, 500))
     axes = principal_axes(chunks.Chunks.of(matrix), matrix.mean(axis=0), np.ones(500), 30, rng)
     np.testing.assert_allclose(axes.T @ axes, np.eye(3), atol=1e-4)
+
+
+def test_a_matrix_wider_than_one_band_gives_the_same_axes():
+    rng = np.random.default_rng(0)
+    matrix = rng.poisson(rng.gamma(1, 1, (60, 3)) @ rng.gamma(0.1, 1, (3, 25_000))).astype(float)
+    mean, scale = matrix.mean(axis=0), np.ones(25_000)
+    axes = principal_axes(chunks.Chunks.of(sp.csr_array(matrix)), mean, scale, 3, rng)
+    np.testing.assert_allclose(
+        np.abs(np.linalg.svd(matrix - mean, full_matrices=False)[2][:3] @ axes), np.eye(3), atol=1e-3
+    )

@@ -79,6 +79,14 @@ def test_components_from_reduce_are_applied_to_new_cells(counts):
     np.testing.assert_allclose(new.obsm["dta_rep"], counts["atac"].obsm["X_reduced"], atol=1e-4)
 
 
+def test_new_cells_get_components_of_the_fitted_cells_size():
+    fitted, new = split(dta.datasets.multiome(600, n_genes=100, n_features=3000), 300, refine=False)
+    dta.tl.map_cells(fitted, new["atac"], "atac")
+    ratio = new["atac"].obsm["dta_rep"].std(axis=0) / fitted["atac"].obsm["dta_rep"].std(axis=0)
+    assert fitted.uns["dta"]["recipes"]["atac"]["reduction"]["shrinkage"].min() < 0.5
+    np.testing.assert_allclose(ratio, 1, atol=0.4)
+
+
 def test_empty_cells_have_no_counterpart(fitted, rna):
     rna.X = sp.csr_matrix(rna.X.toarray() * (np.arange(rna.n_obs) > 0)[:, None])
     dta.tl.map_cells(fitted, rna, "rna")

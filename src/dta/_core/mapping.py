@@ -64,6 +64,13 @@ def map_points(fitted: Fitted, points: np.ndarray, empty: np.ndarray) -> Mapped:
     return Mapped(embedding, projection, status, confidence, np.where(empty, np.nan, novelty))
 
 
+def unshrunk(points: np.ndarray, fitted: np.ndarray, shrinkage: np.ndarray) -> np.ndarray:
+    """Bring the components of cells that were not in the fit to the scale of those that were."""
+    closest = fitted[nearest(fitted, 1, points).indices[:, 0]]
+    was_fitted = np.linalg.norm(points - closest, axis=1) <= 1e-3 * np.linalg.norm(closest, axis=1)
+    return np.where(was_fitted[:, None], points, points / shrinkage)
+
+
 def displaced(points: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """Move points as their neighbours among `before` were moved."""
     return points + multiply(interpolation(nearest(before, _NEIGHBORS, points), len(before)), after - before)

@@ -26,6 +26,8 @@ class Reduction:
     kept: np.ndarray
     mean: np.ndarray
     loadings: np.ndarray
+    #: For each component, how much smaller it comes out for cells that were not in the fit.
+    shrinkage: np.ndarray
 
     def __call__(self, chunk: Chunk) -> np.ndarray:
         """Reduce some cells."""
@@ -48,20 +50,24 @@ def fit_reduction(
 
     skip_svd = len(kept) <= (n_comps or SMALL_PANEL)
     n_comps = n_comps or DEFAULT_COMPONENTS
-    depth_limit = None if skip_svd else recipe.depth_correlation
+    depth_limit = recipe.depth_correlation
     if skip_svd:
         axes = np.eye(len(kept))
     else:
         n_axes = min(n_comps + (_SPARE_FOR_DEPTH if depth_limit else 0), len(kept))
         axes = principal_axes(chunks.then(partial(_prepared, normalization, factors, kept)), mean, scale, n_axes, rng)
-    reduction = Reduction(normalization, factors, kept, mean, (axes * scale[:, None]).astype(np.float32))
+    loadings = (axes * scale[:, None]).astype(np.float32)
+    reduction = Reduction(normalization, factors, kept, mean, loadings, np.ones(axes.shape[1], np.float32))
     points = np.concatenate(chunks.map(reduction, "Reducing"))
-    if depth_limit is None:
+    if skip_svd:
         return reduction, points
-    measured = ~survey.empty
-    correlation = _correlation(points[measured], np.log1p(survey.detected[measured]))
-    useful = np.flatnonzero(correlation <= max(depth_limit, correlation.min()))[:n_comps]
-    return replace(reduction, loadings=reduction.loadings[:, useful]), np.ascontiguousarray(points[:, useful])
+    measured = points[~survey.empty]
+    useful = np.arange(axes.shape[1])
+    if depth_limit is not None:
+        correlation = _correlation(measured, np.log1p(survey.detected[~survey.empty]))
+        useful = np.flatnonzero(correlation <= max(depth_limit, correlation.min()))[:n_comps]
+    shrinkage = _shrinkage(measured, variance * scale**2)
+    return replace(reduction, loadings=loadings[:, useful], shrinkage=shrinkage[useful]), points.take(useful, axis=1)
 
 
 def fit_normalization(survey: Survey, recipe_name: str) -> tuple[str, np.ndarray]:
@@ -96,6 +102,23 @@ def _variable_features(moments: Moments, n_wanted: int | None) -> np.ndarray:
     typical_mean, typical_variance = ([np.median(values[rows]) for rows in bins] for values in (moments.mean, variance))
     excess = variance[varying] - np.interp(moments.mean[varying], typical_mean, typical_variance)
     return np.sort(varying[np.argsort(-excess, kind="stable")[:n_wanted]])
+
+
+def _shrinkage(points: np.ndarray, feature_variance: np.ndarray) -> np.ndarray:
+    """Predict the spread of new cells along each axis relative to the fitted cells', which the axes overfit.
+
+    In the spiked covariance model, a true signal variance `s` over noise of variance `v` is observed as
+    `(s + v) (1 + g / s)`, where `g` is the total noise variance per cell.
+    """
+    observed = np.einsum("ij,ij->j", points, points, dtype=np.float64) / len(points)
+    g = (feature_variance.sum() - observed.sum()) / len(points)
+    if g <= 0 or not observed.all():
+        return np.ones(len(observed), np.float32)
+    v = feature_variance @ feature_variance / feature_variance.sum()
+    half = np.maximum((observed - v - g) / 2, np.sqrt(g * v))
+    s = half + np.sqrt(np.maximum(half**2 - g * v, 0))
+    expected = v + (s**2 - g * v) / (s + g)
+    return np.sqrt(np.minimum(expected / observed, 1)).astype(np.float32)
 
 
 def _correlation(points: np.ndarray, values: np.ndarray) -> np.ndarray:

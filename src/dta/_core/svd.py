@@ -9,11 +9,12 @@ import scipy.linalg
 from dta._core.chunks import Chunk, Chunks
 from dta._core.memory import require_memory
 
-_SPARE_AXES = 10
+_SPARE_AXES = 8
 _MOST_PASSES = 7
 _FEWEST_PASSES = 3
 #: Passes are cut short, down to the fewest, to keep the search space to this many directions.
 _MOST_DIRECTIONS = 2000
+_BAND_VALUES = 160_000
 
 
 def principal_axes(
@@ -24,7 +25,7 @@ def principal_axes(
     Returns features by axes. Axes along which nothing varies are left out.
     """
     n_features = len(mean)
-    width = n_axes + _SPARE_AXES
+    width = (n_axes + _SPARE_AXES + 7) // 8 * 8  # whole vector registers
     size = width * int(np.clip(_MOST_DIRECTIONS // width, _FEWEST_PASSES, _MOST_PASSES))
     if size >= n_features:
         size = width = n_features
@@ -62,35 +63,32 @@ def _scatter_times(chunk: Chunk, mean: np.ndarray, directions: np.ndarray) -> np
         centred = (chunk - mean.astype(chunk.dtype)).astype(np.float32, copy=False)
         return centred.T @ (centred @ directions)
     mean = mean.astype(np.float32)
-    product = np.zeros_like(directions)
-    total = _sparse_scatter(chunk.indptr, chunk.indices, chunk.data, directions, mean @ directions, product)
-    product -= np.outer(mean, total)
+    scores = np.tile(-(mean @ directions), (chunk.shape[0], 1))
+    _accumulate(chunk.indptr, chunk.indices, chunk.data, scores, directions, False)
+    product = np.outer(-mean, scores.sum(axis=0))
+    _accumulate(chunk.indptr, chunk.indices, chunk.data, scores, product, True)
     return product
 
 
 @numba.njit(nogil=True, fastmath=True, cache=True)
-def _sparse_scatter(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    data: np.ndarray,
-    directions: np.ndarray,
-    offset: np.ndarray,
-    product: np.ndarray,
-) -> np.ndarray:
-    """Add `chunk.T @ scores` to `product` and return the sum of `scores = chunk @ directions - offset`."""
-    width = len(offset)
-    total, score = np.zeros(width, np.float32), np.zeros(width, np.float32)
-    for row in range(len(starts) - 1):
-        for axis in range(width):
-            score[axis] = -offset[axis]
-        for entry in range(starts[row], starts[row + 1]):
-            value, source = data[entry], directions[columns[entry]]
-            for axis in range(width):
-                score[axis] += value * source[axis]
-        for entry in range(starts[row], starts[row + 1]):
-            value, target = data[entry], product[columns[entry]]
-            for axis in range(width):
-                target[axis] += value * score[axis]
-        for axis in range(width):
-            total[axis] += score[axis]
-    return total
+def _accumulate(
+    starts: np.ndarray, columns: np.ndarray, data: np.ndarray, cells: np.ndarray, features: np.ndarray, transposed: bool
+) -> None:
+    """Add `chunk @ features` to `cells`, or if `transposed`, `chunk.T @ cells` to `features`."""
+    width = features.shape[1]
+    # Going through the features a band at a time keeps their rows in the processor's cache.
+    band = max(_BAND_VALUES // width, 256)
+    places = starts[:-1].copy()
+    for limit in range(band, len(features) + band, band):
+        for row in range(len(places)):
+            entry, end, cell = places[row], starts[row + 1], cells[row]
+            while entry < end and columns[entry] < limit:
+                value, feature = data[entry], features[columns[entry]]
+                if transposed:
+                    for axis in range(width):
+                        feature[axis] += value * cell[axis]
+                else:
+                    for axis in range(width):
+                        cell[axis] += value * feature[axis]
+                entry += 1
+            places[row] = entry

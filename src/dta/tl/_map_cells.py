@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
-from dta._core.mapping import Fitted, corrected_against, displaced, map_points
+from dta._core.mapping import Fitted, corrected_against, displaced, map_points, unshrunk
 from dta._core.model import Placement, Status
 from dta._core.neighbors import nearest
 from dta._data.cells import batches
@@ -81,8 +81,11 @@ def map_cells(
     _check_new_cells(result, adata, copy)
     fitted_key = result.record["params"].get("batch_key", {}).get(mod)
     batch = None if (batch_key or fitted_key) is None else batches(adata, None, batch_key or fitted_key)
-    points, empty = represent_like(adata, result.record["recipes"][mod], mod, layer)
+    recipe = result.record["recipes"][mod]
+    points, empty = represent_like(adata, recipe, mod, layer)
     measured = _measured(side)
+    if "reduction" in recipe:
+        points = unshrunk(points, side.uncorrected[measured], recipe["reduction"]["shrinkage"])
     if batch is not None:
         fitted_batch = None if fitted_key is None else batches(mdata, mod, fitted_key)[measured]
         points[~empty] = _correct(points[~empty], batch[~empty], side, fitted_batch, np.random.default_rng(rng))
