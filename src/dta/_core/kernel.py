@@ -11,8 +11,11 @@ THRESHOLD = 1e-4
 MAX_ENTRIES = 20_000_000
 
 
-def decay_kernel(points: np.ndarray, k: int, alpha: float) -> sp.csr_array:
-    """Build the symmetric kernel whose bandwidth is each cell's distance to its `k`-th other neighbour."""
+def decay_kernel(points: np.ndarray, k: int, alpha: float, *, whole_tail: bool = True) -> sp.csr_array:
+    """Build the symmetric kernel whose bandwidth is each cell's distance to its `k`-th other neighbour.
+
+    Without `whole_tail`, a cell's own entries end at its `3 k`-th neighbour, unless those are all copies of it.
+    """
     n = len(points)
     cutoff = (-np.log(THRESHOLD)) ** (1 / alpha)
     rows, width = np.arange(n, dtype=np.int32), 3 * k + 2
@@ -21,7 +24,7 @@ def decay_kernel(points: np.ndarray, k: int, alpha: float) -> sp.csr_array:
         found = nearest(points, width, points[rows])
         bandwidth = _bandwidth(found.distances, k)
         width *= 4
-        unfinished = found.distances[:, -1] < cutoff * bandwidth
+        unfinished = found.distances[:, -1] < cutoff * bandwidth if whole_tail else np.isinf(bandwidth)
         if found.indices.shape[1] == n or unfinished.sum() * min(width, n) > MAX_ENTRIES:
             unfinished[:] = False
         scaled = found.distances / bandwidth[:, None]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core import published
+from dta._core import published, refinement
 from dta._core.comparison import Comparison
 from dta._core.cost import Cost
 from dta._core.mass import cost_curve, knee
@@ -30,7 +30,7 @@ def align(
     domains = [_subset(side, rows) for side, rows in zip((first, second), measured, strict=True)]
     pairs = np.column_stack([np.searchsorted(rows, own) for rows, own in zip(measured, anchors[usable].T, strict=True)])
 
-    comparison = published.compare(domains, pairs, settings, rng)
+    comparison = (refinement if settings.refine else published).compare(domains, pairs, settings, rng)
     trusted = pairs[~comparison.suspect]
     plan, mass, curve = _transport(comparison, domains, trusted, settings, rng)
     embedding = comparison.embed(plan.coupling)

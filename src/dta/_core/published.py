@@ -5,6 +5,7 @@ import scipy.sparse as sp
 
 from dta._core.comparison import Comparison
 from dta._core.cost import Cost, PointCost
+from dta._core.coverage import Coverage
 from dta._core.cross_diffusion import check_size, cross_cost
 from dta._core.diffusion import Walk, anchor_features
 from dta._core.embedding import joint_affinity, spectral_embedding
@@ -39,7 +40,6 @@ def compare(domains: list[Domain], anchors: np.ndarray, settings: Settings, rng:
         affinity = joint_affinity(first.kernel, second.kernel, coupling, settings.mu)
         return np.split(spectral_embedding(affinity, settings.n_components or _COMPONENTS, rng), coupling.shape[:1])
 
+    private = [Coverage(walks[side], anchors[:, side], rng).private() | ~reached[side] for side in (0, 1)]
     support = [np.ones(len(part)) for part in reached]
-    return Comparison(
-        cost, reached, [~part for part in reached], support, np.ones(len(anchors)), np.zeros(len(anchors), bool), embed
-    )
+    return Comparison(cost, reached, private, support, np.ones(len(anchors)), np.zeros(len(anchors), bool), embed)
