@@ -71,6 +71,8 @@ class Curve:
 
     masses: np.ndarray
     costs: np.ndarray
+    #: The cost of matching at random, against which a rise is judged.
+    chance: float = 1.0
 
 
 @dataclass(frozen=True)
