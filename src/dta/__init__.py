@@ -2,8 +2,8 @@
 
 from importlib.metadata import version
 
-from dta import datasets, get, metrics, pp, tl
+from dta import datasets, get, io, metrics, pl, pp, tl
 from dta._estimator import DTA
 
 __version__ = version("dta-sc")
-__all__ = ["DTA", "datasets", "get", "metrics", "pp", "tl"]
+__all__ = ["DTA", "datasets", "get", "io", "metrics", "pl", "pp", "tl"]

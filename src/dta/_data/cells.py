@@ -102,3 +102,8 @@ def stack_tables(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
             codes, names = pd.factorize(values.astype(str).where(values.notna()))
             stacked[column] = pd.Categorical.from_codes(codes, names)
     return stacked
+
+
+def has_annotation(data: AnnData | MuData, mod: str | None, column: str) -> bool:
+    """Tell whether `annotation` finds the column."""
+    return isinstance(column, str) and (column in adata_of(data, mod).obs or column in data.obs)

@@ -97,6 +97,10 @@ class Result:
         """Give the side that `side` is coupled to."""
         return self.sides[-1] if side is self.sides[0] else self.sides[0]
 
+    def index(self, side: Side) -> int:
+        """Give 0 for the first side and 1 for the second."""
+        return int(side is not self.sides[0])
+
     def partners(self, side: Side) -> np.ndarray:
         """Give the row of each cell's main partner on the other side; -1 if it has none or that cell is gone."""
         partners = side.column("partner").astype("category").cat

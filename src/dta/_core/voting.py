@@ -1,0 +1,46 @@
+"""Label cells by a vote of their neighbours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from dta._core.linalg import row_normalize
+from dta._core.neighbors import nearest
+
+_VOTERS = 30
+
+
+def neighbor_weights(points: np.ndarray, queries: np.ndarray, k: int) -> sp.csr_array:
+    """Weigh each query's `k` nearest points by their rank, which no unit or dimension affects. Rows sum to one."""
+    near = nearest(points, k, queries)
+    weights = 1 / (np.arange(near.indices.shape[1], dtype=np.float32) + k / 4)
+    return row_normalize(near.matrix(np.broadcast_to(weights, near.indices.shape), len(points)))
+
+
+@dataclass(frozen=True)
+class Voters:
+    """Labelled cells, with their labels as codes from 0 to `n_labels - 1`."""
+
+    #: Where they were among all cells.
+    rows: np.ndarray
+    points: np.ndarray
+    codes: np.ndarray
+    n_labels: int
+
+    @classmethod
+    def among(cls, points: np.ndarray, codes: np.ndarray, n_labels: int, allowed: np.ndarray) -> "Voters":
+        """Choose the cells that have a label, which -1 is not, and are `allowed`, unless none of them is."""
+        chosen = (codes >= 0) & allowed
+        rows = np.flatnonzero(chosen if chosen.any() else codes >= 0)
+        return cls(rows, points[rows], codes[rows], n_labels)
+
+    @property
+    def frequency(self) -> np.ndarray:
+        """Each label's share of the voters; never quite zero."""
+        return (np.bincount(self.codes, minlength=self.n_labels) + 1 / self.n_labels) / (len(self.codes) + 1)
+
+    def vote(self, queries: np.ndarray) -> np.ndarray:
+        """Give each label's share of the vote on each query."""
+        ballots = sp.eye_array(self.n_labels, dtype=np.float32, format="csr")[self.codes]
+        return (neighbor_weights(self.points, queries, _VOTERS) @ ballots).toarray()

@@ -1,0 +1,88 @@
+"""Values for the cells of all sides of a result, one side after the other."""
+
+import numpy as np
+import pandas as pd
+
+from dta._core.checks import listing
+from dta._core.chunks import dense
+from dta._data.cells import annotation, has_annotation, rows_in
+from dta._data.measurements import measurements, named_columns, read_columns
+from dta._data.result import Result, Side
+from dta._data.write import STATUS_NAMES
+
+
+def stacked_values(result: Result, name: str) -> pd.Categorical | np.ndarray:
+    """Read "modality", "status", an `.obs` column or a normalised feature; missing on a side that lacks it."""
+    sides = result.sides
+    if name == "modality" and len(sides) == 2:
+        return pd.Categorical.from_codes(
+            np.repeat([0, 1], [side.adata.n_obs for side in sides]), [side.mod for side in sides]
+        )
+    if name == result.keys.column("status") or (name == "status" and not _anywhere(result, name)):
+        return pd.Categorical.from_codes(np.concatenate([side.status for side in sides]), STATUS_NAMES)
+    for read in (_column, _feature):
+        found = [read(result, side, own) if (own := _own_name(side, name)) else None for side in sides]
+        if any(values is not None for values in found):
+            return _joined(found, sides)
+    columns = dict.fromkeys(column for side in sides for column in side.adata.obs)
+    raise KeyError(f"{name!r} is neither an `.obs` column nor a feature. The columns are {listing(columns)}.")
+
+
+def stacked_pairs(result: Result, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Turn rows of the first and of the last side into pairs of stacked rows."""
+    return np.column_stack([first, second + (result.sides[0].adata.n_obs if len(result.sides) == 2 else 0)])
+
+
+def stacked_basis(result: Result, basis: str | np.ndarray) -> np.ndarray:
+    """Read two coordinates from the object's own `.obsm`, or check an array of them."""
+    if isinstance(basis, str):
+        obsm = result.data.obsm
+        entries = [name for name in obsm if name not in getattr(result.data, "mod", ())]
+        name = f"X_{basis}" if f"X_{basis}" in entries else basis
+        if name not in entries:
+            raise KeyError(
+                f"There is no {basis!r} in `.obsm`, which has {listing(entries)}. "
+                "A modality's own UMAP does not count: all cells must be in one map."
+            )
+        rows = np.concatenate([rows_in(result.data.obs_names, side.cells.names) for side in result.sides])
+        basis = np.concatenate([np.asarray(obsm[name]), np.full((1, obsm[name].shape[1]), np.nan)])[rows]
+    places, n_cells = np.asarray(basis, np.float64), sum(side.adata.n_obs for side in result.sides)
+    if places.ndim != 2 or len(places) != n_cells or places.shape[1] < 2:
+        raise ValueError(f"`basis` needs two coordinates for each of {n_cells:,} cells, not shape {places.shape}.")
+    return places[:, :2]
+
+
+def _anywhere(result: Result, column: str) -> bool:
+    return any(has_annotation(result.data, side.mod, column) for side in result.sides)
+
+
+def _own_name(side: Side, name: str) -> str | None:
+    """Resolve `<modality>:<name>`, which means nothing to the other modality."""
+    return None if name.startswith(f"{side.other}:") else name.removeprefix(f"{side.mod}:")
+
+
+def _column(result: Result, side: Side, name: str) -> pd.Series | None:
+    return annotation(result.data, side.mod, name) if has_annotation(result.data, side.mod, name) else None
+
+
+def _feature(result: Result, side: Side, name: str) -> pd.Series | None:
+    if name not in side.adata.var_names:
+        return None
+    return pd.Series(dense(read_columns(measurements(result, side), named_columns(side, name))).ravel())
+
+
+def _joined(found: list[pd.Series | None], sides: tuple[Side, ...]) -> pd.Categorical | np.ndarray:
+    if all(values is None or values.dtype.kind in "iuf" for values in found):
+        return np.concatenate(
+            [
+                np.full(side.adata.n_obs, np.nan) if values is None else values.to_numpy(np.float64, na_value=np.nan)
+                for values, side in zip(found, sides, strict=True)
+            ]
+        )
+    parts = [
+        pd.Categorical([None] * side.adata.n_obs if values is None else values).remove_unused_categories()
+        for values, side in zip(found, sides, strict=True)
+    ]
+    names = pd.Index(list(dict.fromkeys(str(name) for part in parts for name in part.categories)))
+    codes = [np.append(names.get_indexer(part.categories.map(str)), -1)[part.codes] for part in parts]
+    return pd.Categorical.from_codes(np.concatenate(codes), names)

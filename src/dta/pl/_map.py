@@ -1,0 +1,122 @@
+"""Draw cells on a two-dimensional map."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from dta._core.layout import Layout
+from dta._data.result import Result
+from dta._data.stacked import stacked_basis
+from dta.pl._style import FAINT, INK, dot, frame, legend_beside, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: More dots than this only hide each other.
+MOST_DOTS = 60_000
+MOST_LINES = 400
+#: Beyond this many colours the eye cannot match a dot to the legend, so groups are numbered as well.
+_UNNUMBERED = 9
+_LEGEND_ROWS = 26
+_MOST_NAMED = 3 * _LEGEND_ROWS
+
+
+@dataclass(frozen=True)
+class Map:
+    """The cells of all sides, stacked. They are drawn in random order, so that no group covers another."""
+
+    locate: Callable[[np.ndarray], np.ndarray]
+    rows: np.ndarray
+    places: np.ndarray
+    caption: str
+    size: float
+
+    @classmethod
+    def of(cls, result: Result, basis: str | np.ndarray | None = None, size: float | None = None) -> "Map":
+        """Use the user's `basis`, or else lay out the joint embedding. One result always gives the same map."""
+        rng, n_cells = np.random.default_rng(0), sum(side.adata.n_obs for side in result.sides)
+        rows = rng.permutation(n_cells)[:MOST_DOTS]
+        locate: Callable[[np.ndarray], np.ndarray]
+        if basis is None:
+            locate = Layout.of(np.concatenate([side.embedding for side in result.sides]), rng)
+        else:
+            locate = stacked_basis(result, basis).__getitem__
+        caption = f"{len(rows):,} of {n_cells:,} cells" if len(rows) < n_cells else ""
+        return cls(locate, rows, locate(rows), caption, size or float(np.clip(30_000 / len(rows), 0.8, 20)))
+
+    def groups(self, ax: "Axes", title: str, values: pd.Categorical, colors: Any, *, counted: bool = False) -> None:
+        """Colour the cells by group, with a legend that can give each group's size."""
+        from matplotlib.colors import to_rgba_array
+
+        codes, colors = values.codes[self.rows], to_rgba_array(colors)
+        self._start(ax, title, codes < 0)
+        self._dots(ax, codes >= 0, color=colors[codes[codes >= 0]])
+        if len(colors) > _MOST_NAMED:
+            return
+        names = [literal(name) for name in values.categories]
+        if counted:
+            sizes = np.bincount(values.codes[values.codes >= 0], minlength=len(names))
+            names = [f"{name} ({size:,})" for name, size in zip(names, sizes, strict=True)]
+        if len(names) > _UNNUMBERED:
+            # Clusters already have short numbers, which a second numbering would confuse.
+            short = max(map(len, names)) <= 3
+            marks = names if short else [str(number + 1) for number in range(len(names))]
+            self._mark(ax, codes, marks)
+            names = names if short else [f"{mark}  {name}" for mark, name in zip(marks, names, strict=True)]
+        missing = bool((values.codes < 0).any())
+        handles = [dot(color) for color in [*colors, *[FAINT] * missing]]
+        legend_beside(ax, handles, names + ["none"] * missing, -(-len(handles) // _LEGEND_ROWS))
+
+    def shades(self, ax: "Axes", title: str, values: np.ndarray, **style: Any) -> Any:
+        """Colour the drawn cells by one number each; return the dots, for a colour bar."""
+        known = np.isfinite(values)
+        self._start(ax, title, ~known)
+        return self._dots(ax, known, c=values[known], **style)
+
+    def lines(self, ax: "Axes", pairs: np.ndarray, **style: Any) -> None:
+        """Join pairs of cells, or a random sample of them."""
+        from matplotlib.collections import LineCollection
+
+        pairs = np.random.default_rng(0).permutation(pairs)[:MOST_LINES]
+        ax.add_collection(LineCollection(list(self.locate(pairs.ravel()).reshape(-1, 2, 2)), **style), autolim=False)
+
+    def _start(self, ax: "Axes", title: str, missing: np.ndarray) -> None:
+        frame(ax, title, self.caption)
+        ax.set(xticks=[], yticks=[])
+        ax.set_aspect("equal", adjustable="datalim")
+        ax.spines[:].set_visible(False)
+        if missing.any():
+            self._dots(ax, missing, color=FAINT)
+
+    def _dots(self, ax: "Axes", chosen: np.ndarray, **style: Any) -> Any:
+        x, y = self.places[chosen].T
+        return ax.scatter(x, y, s=self.size, linewidths=0, rasterized=True, **style)
+
+    def _mark(self, ax: "Axes", codes: np.ndarray, marks: Sequence[str]) -> None:
+        """Write each group's mark on the cell nearest its middle that is clear of the marks so far."""
+        from matplotlib.patheffects import withStroke
+
+        placed = np.isfinite(self.places).all(axis=1)
+        clear = placed.copy()
+        spacing = 0.04 * np.ptp(self.places[placed], axis=0).max()
+        for code in np.argsort(np.bincount(codes[codes >= 0], minlength=len(marks)), kind="stable").tolist():
+            rows = np.flatnonzero((codes == code) & placed)
+            if not len(rows):
+                continue
+            offsets = np.abs(self.places[rows] - np.median(self.places[rows], axis=0)).sum(axis=1)
+            x, y = self.places[rows[np.argmin(offsets + 3 * spacing * ~clear[rows])]]
+            clear &= np.hypot(*(self.places - (x, y)).T) > spacing
+            halo = [withStroke(linewidth=2, foreground="white")]
+            ax.text(x, y, marks[code], ha="center", va="center", fontsize="x-small", color=INK, path_effects=halo)
+
+
+def color_bar(ax: "Axes", shaded: Any, label: str = "", **options: Any) -> Any:
+    """Put a slim colour bar to the right of the axes."""
+    bar = ax.figure.colorbar(shaded, cax=ax.inset_axes((1.03, 0.25, 0.03, 0.5)), **options)
+    bar.set_label(label, fontsize="small")
+    bar.ax.tick_params(labelsize="small")
+    bar.ax.spines[:].set_visible(False)
+    return bar
