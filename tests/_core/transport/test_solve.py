@@ -1,0 +1,166 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import clouds
+import numpy as np
+import oracle
+import pytest
+from scipy.optimize import linear_sum_assignment
+
+from dta._core import transport
+from dta._core.cost import DenseCost, PointCost
+from dta._core.transport import auction, generation, pricing
+
+KINDS = [clouds.clusters, clouds.ties, clouds.trajectory]
+
+
+def solve(cost, mass=1.0, seed=0, **options):
+    return transport.solve(cost, mass, rng=np.random.default_rng(seed), **options)
+
+
+def check_optimal(plan, costs, amount, supply, demand):
+    coupling = plan.coupling.toarray()
+    assert coupling.min() >= 0
+    assert np.all(coupling.sum(axis=1) <= supply * (1 + 1e-12))
+    assert np.all(coupling.sum(axis=0) <= demand * (1 + 1e-12))
+    assert coupling.sum() == pytest.approx(amount, rel=1e-9)
+    assert plan.cost == pytest.approx(np.sum(coupling * costs) / amount, rel=1e-5)
+    optimum = np.sum(oracle.transport(costs, amount, supply, demand) * costs) / amount
+    assert (plan.solver, plan.gap_is_estimate) == ("exact", False)
+    assert 0 <= plan.gap <= 1e-3
+    assert plan.cost <= optimum * (1 + plan.gap + 1e-6) + 1e-10
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_problems_are_solved_within_the_certified_gap(seed):
+    rng = np.random.default_rng(seed)
+    n, m = rng.integers(1, rng.choice([6, 150]), size=2)
+    cost = KINDS[seed % 3](n, m, seed)
+    costs = oracle.half_squared_distances(cost.left, cost.right)
+    if seed % 5 == 0:
+        cost = DenseCost(costs)
+    mass = rng.choice([1, rng.uniform(0.55, 1)])
+    if seed % 2:
+        supply, demand = rng.lognormal(0, 2, n), rng.lognormal(size=m)
+        plan = solve(cost, mass, weights=(supply, demand))
+        check_optimal(plan, costs, mass * min(supply.sum(), demand.sum()), supply, demand)
+    else:
+        plan = solve(cost, mass)
+        assert np.all(plan.coupling.data == 1)
+        check_optimal(plan, costs, round(mass * min(n, m)), np.ones(n), np.ones(m))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("n", "m", "mass"), [(1550, 1550, 1), (2000, 1200, 0.3)])
+def test_starting_from_groups_reaches_the_optimum(kind, n, m, mass):
+    cost = kind(n, m)
+    costs = oracle.half_squared_distances(cost.left, cost.right)
+    check_optimal(solve(cost, mass), costs, round(mass * min(n, m)), np.ones(n), np.ones(m))
+
+
+def test_a_few_heavy_cells_spread_over_many_light_ones():
+    cost = clouds.clusters(40, 3000)
+    supply, demand = np.full(40, 1 / 40), np.full(3000, 1 / 3000)
+    plan = solve(cost, weights=(supply, demand))
+    check_optimal(plan, oracle.half_squared_distances(cost.left, cost.right), 1, supply, demand)
+
+
+def test_cells_without_weight_take_no_part():
+    cost, weights = clouds.clusters(50, 40), np.arange(50) % 2 * 2.0
+    plan = solve(cost, weights=(weights, None))
+    assert not plan.coupling[::2].nnz
+    np.testing.assert_array_equal(plan.coupling.sum(axis=0), 1)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("n", "m", "mass"), [(6000, 6000, 1), (6000, 5000, 0.8), (300, 30_000, 1)])
+def test_nested_is_near_exact_and_owns_up_to_its_gap(kind, n, m, mass):
+    cost = kind(n, m)
+    exact, nested = (solve(cost, mass, solver=name) for name in ("exact", "nested"))
+    assert (nested.solver, nested.gap_is_estimate) == ("nested", True)
+    assert nested.coupling.nnz == round(mass * min(n, m))
+    assert max(nested.coupling.sum(axis=0).max(), nested.coupling.sum(axis=1).max()) == 1
+    assert nested.cost <= exact.cost * (1 + min(nested.gap, 0.02)) + 1e-10
+    assert nested.gap < 0.03
+
+
+def test_nested_visits_a_small_share_of_the_pairs_even_among_identical_cells(monkeypatch):
+    visited, scan = [], pricing._scan
+    monkeypatch.setattr(pricing, "_scan", lambda block, *rest: visited.append(block.size) or scan(block, *rest))
+    solve(clouds.ties(30_000, 30_000), solver="nested")
+    assert sum(visited) < 30_000**2 / 2
+
+
+def test_auto_turns_to_the_nested_solver_when_pricing_all_pairs_is_too_much(monkeypatch):
+    monkeypatch.setattr(transport, "_EXACT_WORK", 5e6)
+    assert [solve(clouds.clusters(n, n)).solver for n in (100, 300)] == ["exact", "nested"]
+
+
+def test_a_shuffled_copy_is_matched_back():
+    points = clouds.clusters(2000, 1).left
+    order = np.random.default_rng(0).permutation(2000)
+    plan = solve(PointCost(points[order], points))
+    np.testing.assert_array_equal(plan.coupling.indices, order)
+    assert (plan.cost, plan.gap) == (0, 0)
+
+
+@pytest.mark.parametrize("n", [200, 2000])
+def test_row_order_does_not_decide_ties(n):
+    points = np.ones((n, 3), np.float32)
+    plan = solve(PointCost(points, points))
+    assert plan.coupling.nnz == n
+    assert plan.coupling.diagonal().sum() < 10
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_the_unit_of_the_points_does_not_matter(unit):
+    cost = clouds.clusters(200, 200)
+    costs = oracle.half_squared_distances(cost.left, cost.right)
+    plan = solve(PointCost(cost.left * np.float32(unit), cost.right * np.float32(unit)))
+    assert plan.cost / unit**2 == pytest.approx(costs[linear_sum_assignment(costs)].mean(), rel=1e-3)
+
+
+def test_pausing_the_auction_changes_nothing(monkeypatch):
+    cost = clouds.clusters(200, 300)
+    whole = solve(cost, 0.9)
+    monkeypatch.setattr(auction, "_WORK_PER_CALL", 100)
+    assert not (solve(cost, 0.9).coupling != whole.coupling).nnz
+
+
+def test_the_number_of_threads_changes_nothing():
+    script = """
+import clouds, numba, numpy as np, threadpoolctl
+from dta._core.transport import solve
+def partners(threads, solver):
+    numba.set_num_threads(threads)
+    with threadpoolctl.threadpool_limits(threads):
+        return solve(clouds.clusters(3000, 3000), 1, solver=solver, rng=np.random.default_rng(0)).coupling.indices
+assert all(np.array_equal(partners(1, solver), partners(3, solver)) for solver in ("exact", "nested"))
+"""
+    environment = {**os.environ, "NUMBA_NUM_THREADS": "3"}
+    subprocess.run([sys.executable, "-c", script], env=environment, cwd=Path(clouds.__file__).parent, check=True)
+
+
+def test_a_solver_that_stops_early_raises(monkeypatch):
+    monkeypatch.setattr(generation, "_MAX_ROUNDS", 2)
+    with pytest.raises(RuntimeError, match="did not come within"):
+        solve(clouds.trajectory(500, 500))
+
+
+@pytest.mark.parametrize(("n", "mass"), [(0, 1), (10, 0.01)])
+def test_nothing_to_move_gives_an_empty_plan(n, mass):
+    coupling = solve(clouds.clusters(n, 12), mass).coupling
+    assert (coupling.shape, coupling.nnz) == ((n, 12), 0)
+
+
+def test_bad_input_is_refused():
+    cost = clouds.clusters(10, 10)
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        solve(cost, 1.1)
+    with pytest.raises(ValueError, match="weights"):
+        solve(cost, weights=(None, np.arange(10.0) - 1))
+    cost.right[3, 0] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        solve(cost)
