@@ -25,7 +25,7 @@ def lazily(mdata, path):
 
 def assert_same_components(found, expected, key="X_reduced"):
     for mod in expected.mod:
-        np.testing.assert_allclose(found[mod].obsm[key], expected[mod].obsm[key], atol=5e-3)
+        np.testing.assert_allclose(found[mod].obsm[key], expected[mod].obsm[key], atol=1e-6)
 
 
 @pytest.mark.parametrize("layout", [sp.csr_matrix, sp.csc_matrix, sp.csr_matrix.toarray])
@@ -53,15 +53,20 @@ def test_backed_file_is_aligned_and_paired_and_stays_as_it_is(counts, tmp_path):
     assert path.read_bytes() == saved
 
 
-def test_memory_follows_the_chunk_and_not_the_file(tmp_path, monkeypatch):
+@pytest.mark.parametrize("on_dask", [False, True])
+def test_memory_follows_the_chunk_and_not_the_file(on_dask, tmp_path, monkeypatch):
+    dask = pytest.importorskip("dask")
     matrix = sp.csr_matrix(np.random.default_rng(0).poisson(2, (8000, 400)).astype(np.float32))
     ad.AnnData(matrix).write(tmp_path / "cells.h5ad")
     monkeypatch.setattr(chunks, "CHUNK_VALUES", 40_000)
     monkeypatch.setattr(chunks.numba, "get_num_threads", lambda: 2)
     backed = ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    if on_dask:
+        backed = ad.AnnData(ad.experimental.read_elem_lazy(backed.X.group, chunks=(200, 400)))
     dta.pp.reduce(ad.AnnData(matrix[:200]), recipe="rna", n_comps=3)  # compiles
     tracemalloc.start()
-    dta.pp.reduce(backed, recipe="rna", n_comps=3)
+    with dask.config.set(scheduler="synchronous"):
+        dta.pp.reduce(backed, recipe="rna", n_comps=3)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < (matrix.data.nbytes + matrix.indices.nbytes) / 4
@@ -81,5 +86,5 @@ def test_two_workers_give_the_in_memory_result(counts, tmp_path):
     assert len(tasks_run) == 2
     assert min(tasks_run.values()) > 0
     assert_same_components(lazy, counts, "dta_rep")
-    assert (lazy["rna"].obs["dta_status"] == counts["rna"].obs["dta_status"]).mean() > 0.95
+    assert (dta.get.coupling(lazy) != dta.get.coupling(counts)).nnz == 0
     np.testing.assert_allclose(mapped.obsm["X_dta"], counts["atac"].obsm["X_dta"], atol=1e-2)

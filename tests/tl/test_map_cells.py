@@ -64,6 +64,20 @@ def test_fitted_cells_map_to_themselves(fitted, mod):
     np.testing.assert_allclose(mapped.obsm["X_dta"], embedding, atol=0.02 * embedding.std())
 
 
+@pytest.mark.parametrize("source", MODS)
+def test_labels_come_from_whichever_side_has_them(fitted, rna, source):
+    fitted = fitted.copy()
+    fitted[source].obs["kind"] = fitted[source].obs["cell_type"]
+    rna.X = sp.csr_matrix(rna.X.toarray() * (np.arange(rna.n_obs) > 0)[:, None])
+    dta.tl.map_cells(fitted, rna, "rna", labels_key="kind")
+    right = rna.obs["dta_kind"].astype(object) == rna.obs["cell_type"].astype(object)
+    assert right.mean() > 0.85
+    assert rna.obs["dta_kind_probability"].mean() == pytest.approx(right.mean(), abs=0.1)
+    assert rna.obs["dta_kind"].isna().iloc[0]
+    with pytest.raises(KeyError, match="no column 'absent'"):
+        dta.tl.map_cells(fitted, rna, "rna", labels_key="absent")
+
+
 def test_a_position_depends_on_neither_other_cells_nor_the_order_of_features(fitted, rna):
     expected = dta.tl.map_cells(fitted, rna, "rna", copy=True).obsm["X_dta"][:1]
     found = dta.tl.map_cells(fitted, rna[:1, ::-1], "rna", copy=True).obsm["X_dta"]
@@ -114,7 +128,7 @@ def test_a_real_cell_type_that_was_never_fitted_has_no_counterpart(data_dir):
         assert lowest <= (status == "no_counterpart").mean() <= highest
 
 
-@pytest.mark.parametrize("batch", ["b", "unseen"])
+@pytest.mark.parametrize("batch", ["b", "unseen", None])
 def test_new_cells_lose_their_batch_effect(batch):
     cells = dta.datasets.multiome(700, n_genes=200, n_features=400, n_types=4)
     for mod, adata in cells.mod.items():
@@ -123,8 +137,8 @@ def test_new_cells_lose_their_batch_effect(batch):
     cells["rna"].obsm["mine"][1::2, 5] += 5
     fitted, new = split(cells, 450, use_rep="mine", batch_key={"rna": "run"})
     rna = new["rna"][new["rna"].obs["run"] == "b"].copy()
-    rna.obsm["mine"][:, 4] += 5 * (batch == "unseen")
-    rna.obs["run"] = batch
+    rna.obsm["mine"][:, 4] += 5 * (batch != "b")
+    rna.obs = rna.obs[[]] if batch is None else rna.obs.assign(run=batch)
     dta.tl.map_cells(fitted, rna, "rna")
     np.testing.assert_allclose(rna.obsm["dta_rep"][:, 4:].mean(0), fitted["rna"].obsm["dta_rep"][:, 4:].mean(0), atol=1)
     assert (rna.obs["dta_status"] == "matched").mean() > 0.9

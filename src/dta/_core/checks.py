@@ -135,7 +135,8 @@ def checked_domain(points: np.ndarray, empty: np.ndarray, graph: Any, weights: A
 
 def _checked_graph(graph: Any, cells: Cells) -> sp.csr_array:
     n_cells = len(cells.names)
-    graph = sp.csr_array(graph, dtype=np.float64, copy=True)
+    graph = sp.csr_array(graph)
+    graph = graph.astype(np.promote_types(graph.dtype, np.float32), copy=True)
     if graph.shape != (n_cells, n_cells):
         raise ValueError(f"The graph of {cells.owner} must be {n_cells} by {n_cells}, not of shape {graph.shape}.")
     entries = graph.tocoo()

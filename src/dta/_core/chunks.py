@@ -82,8 +82,11 @@ class Chunks:
         return [dask.delayed(operator.call)(shared, source) for source in self._sources]
 
     def _run(self, function: Callable[[Chunk], _Value], description: str) -> Iterator[_Value]:
-        with ThreadPoolExecutor(numba.get_num_threads()) as pool:
-            values = pool.map(partial(_call, function), self._sources)
+        n_threads = numba.get_num_threads()
+        # A few chunks at a time, so that results cannot pile up and an interrupt takes effect soon.
+        waves = (self._sources[start : start + 2 * n_threads] for start in range(0, len(self._sources), 2 * n_threads))
+        with ThreadPoolExecutor(n_threads) as pool:
+            values = (value for wave in waves for value in pool.map(partial(_call, function), wave))
             yield from track(values, description, total=len(self._sources))
 
 

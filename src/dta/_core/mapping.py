@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from dta._core.integration import correct
 from dta._core.linalg import multiply, row_normalize
 from dta._core.model import Status
 from dta._core.neighbors import Neighbors, nearest
@@ -39,6 +40,8 @@ class Mapped:
     confidence: np.ndarray
     #: Distance to the nearest fitted cells, relative to theirs among each other.
     novelty: np.ndarray
+    #: Whether the cell resembles some fitted cells.
+    familiar: np.ndarray
 
 
 def map_points(fitted: Fitted, points: np.ndarray, empty: np.ndarray) -> Mapped:
@@ -51,17 +54,17 @@ def map_points(fitted: Fitted, points: np.ndarray, empty: np.ndarray) -> Mapped:
 
     coupled = fitted.status != Status.NO_COUNTERPART
     novelty = _novelty(fitted.points, near)
-    alone = empty | (novelty > _UNLIKE) | (weights @ coupled < 0.5)
+    familiar = ~empty & (novelty <= _UNLIKE)
     rows = np.flatnonzero(~empty)
     if len(rows):
-        alone[rows] |= (
-            _crowd_novelty(points[rows], novelty[rows], near.distances[rows, -1:], len(coupled)) > _UNLIKE_TOGETHER
-        )
+        crowd = _crowd_novelty(points[rows], novelty[rows], near.distances[rows, -1:], len(coupled))
+        familiar[rows] &= crowd <= _UNLIKE_TOGETHER
+    alone = ~familiar | (weights @ coupled < 0.5)
     projection = multiply(row_normalize(weights[:, coupled]), fitted.projection[coupled])
     projection[alone] = np.nan
     confidence = np.where(alone, 0, np.minimum(weights @ fitted.confidence, 1))
     status = np.where(alone, Status.NO_COUNTERPART, Status.MATCHED).astype(np.int8)
-    return Mapped(embedding, projection, status, confidence, np.where(empty, np.nan, novelty))
+    return Mapped(embedding, projection, status, confidence, np.where(empty, np.nan, novelty), familiar)
 
 
 def unshrunk(points: np.ndarray, fitted: np.ndarray, shrinkage: np.ndarray) -> np.ndarray:
@@ -78,8 +81,6 @@ def displaced(points: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.n
 
 def corrected_against(points: np.ndarray, fitted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Remove the batch effect between a new batch and fitted cells, which stay in place."""
-    from dta._core.integration import correct
-
     both = correct(np.concatenate([fitted, points]), np.repeat([0, 1], [len(fitted), len(points)]), rng=rng)
     return displaced(both[len(fitted) :], both[: len(fitted)], fitted)
 

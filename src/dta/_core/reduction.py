@@ -33,7 +33,7 @@ class Reduction:
         """Reduce some cells."""
         chunk = _select(NORMALIZATIONS[self.normalization](chunk, self.factors), self.kept)
         if isinstance(chunk, np.ndarray) or len(self.kept) <= SMALL_PANEL:
-            return (dense(chunk) - self.mean).astype(np.float32) @ self.loadings
+            return ((dense(chunk) - self.mean) @ self.loadings).astype(np.float32)
         return chunk @ self.loadings - (self.mean @ self.loadings).astype(np.float32)
 
 

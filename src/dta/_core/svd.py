@@ -14,7 +14,7 @@ _MOST_PASSES = 7
 _FEWEST_PASSES = 3
 #: Passes are cut short, down to the fewest, to keep the search space to this many directions.
 _MOST_DIRECTIONS = 2000
-_BAND_VALUES = 160_000
+_BAND_BYTES = 640_000
 
 
 def principal_axes(
@@ -30,7 +30,7 @@ def principal_axes(
     if size >= n_features:
         size = width = n_features
     require_memory(
-        4.0 * n_features * (size + 6 * width) + 24.0 * size**2,
+        4.0 * n_features * (size + 12 * width) + 24.0 * size**2,
         f"An SVD of {n_features:,} features into {n_axes:,} components",
         "Lower `n_comps` or keep fewer features.",
     )
@@ -59,12 +59,13 @@ def _new_directions(block: np.ndarray, basis: np.ndarray, rng: np.random.Generat
 
 
 def _scatter_times(chunk: Chunk, mean: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    # Sums over cells are in double precision, so that after rounding they do not depend on the chunking.
     if isinstance(chunk, np.ndarray):
-        centred = (chunk - mean.astype(chunk.dtype)).astype(np.float32, copy=False)
+        centred = chunk - mean
         return centred.T @ (centred @ directions)
-    mean = mean.astype(np.float32)
-    scores = np.tile(-(mean @ directions), (chunk.shape[0], 1))
+    scores = np.tile(-(mean @ directions).astype(np.float32), (chunk.shape[0], 1))
     _accumulate(chunk.indptr, chunk.indices, chunk.data, scores, directions, False)
+    scores = scores.astype(np.float64)
     product = np.outer(-mean, scores.sum(axis=0))
     _accumulate(chunk.indptr, chunk.indices, chunk.data, scores, product, True)
     return product
@@ -77,7 +78,7 @@ def _accumulate(
     """Add `chunk @ features` to `cells`, or if `transposed`, `chunk.T @ cells` to `features`."""
     width = features.shape[1]
     # Going through the features a band at a time keeps their rows in the processor's cache.
-    band = max(_BAND_VALUES // width, 256)
+    band = max(_BAND_BYTES // (width * features.itemsize), 256)
     places = starts[:-1].copy()
     for limit in range(band, len(features) + band, band):
         for row in range(len(places)):

@@ -1,15 +1,15 @@
 """Place new cells into a saved alignment."""
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
-from dta._core.mapping import Fitted, corrected_against, displaced, map_points, unshrunk
+from dta._core.mapping import Fitted, Mapped, corrected_against, displaced, map_points, unshrunk
 from dta._core.model import Placement, Status
 from dta._core.neighbors import nearest
 from dta._data.cells import batches
 from dta._data.edits import Edit, apply, check_writable
+from dta._data.labels import Labeller, has_labels, learn_labels, transferred_name
 from dta._data.representation import represent_like
 from dta._data.result import Result, Side, read_alignment
 from dta._data.write import placement_edits
@@ -20,6 +20,7 @@ def map_cells(
     adata: AnnData,
     mod: str,
     *,
+    labels_key: str | None = None,
     layer: str | None = None,
     batch_key: str | None = None,
     key: str = "dta",
@@ -39,15 +40,18 @@ def map_cells(
         `.obsm` entry that :func:`dta.pp.reduce` did not make, `adata` needs that entry, in the same space.
     mod
         The modality that `adata` measures.
+    labels_key
+        A column of the fitted cells' labels to carry over: from `mod` if it has any, or else from the other modality.
     layer
         The layer to read. By default the layer of the fit if `adata` has it, or else `.X`.
     batch_key
         The column of batches in `adata.obs`; by default the one that the alignment used. A batch that was fitted
-        gets the same correction again, and any other is corrected against the fitted cells.
+        gets the same correction again, and any other is corrected against the fitted cells. If the alignment had
+        batches and `adata` lacks their column, its cells form one new batch.
     key
         The `key_added` of the alignment, which also names the new slots.
     rng
-        A seed or a generator, for correcting a new batch.
+        A seed or a generator, for correcting a new batch and calibrating labels.
     copy
         Return a copy of `adata` with the results.
 
@@ -64,6 +68,8 @@ def map_cells(
         The nearest fitted cell of the other modality, and the neighbours' confidence.
     `.obs["dta_novelty"]`
         The distance to the nearest fitted cells relative to theirs among each other; about 1 for a typical cell.
+    `.obs["dta_<labels_key>"]`, `.obs["dta_<labels_key>_probability"]`
+        The labels, with the further slots of :func:`dta.tl.transfer_labels`. A cell unlike any fitted one gets none.
 
     Examples
     --------
@@ -71,46 +77,41 @@ def map_cells(
     >>> cells = dta.datasets.multiome(300)
     >>> mdata, new = cells[:250].copy(), cells[250:]["rna"].copy()
     >>> dta.tl.align(mdata, anchors=mdata.obs_names[::5])
-    >>> dta.tl.map_cells(mdata, new, "rna")
-    >>> len(new.obsm["X_dta"])
+    >>> dta.tl.map_cells(mdata, new, "rna", labels_key="cell_type")
+    >>> len(new.obs["dta_cell_type"])
     50
     """
     result = read_alignment(mdata, key)
     side = result.side(mod)
     other = result.opposite(side)
     _check_new_cells(result, adata, copy)
-    fitted_key = result.record["params"].get("batch_key", {}).get(mod)
-    batch = None if (batch_key or fitted_key) is None else batches(adata, None, batch_key or fitted_key)
-    recipe = result.record["recipes"][mod]
-    points, empty = represent_like(adata, recipe, mod, layer)
+    generator = np.random.default_rng(rng)
+    labeller = None if labels_key is None else _labeller(result, side, labels_key, generator)
     measured = _measured(side)
-    if "reduction" in recipe:
-        points = unshrunk(points, side.uncorrected[measured], recipe["reduction"]["shrinkage"])
-    if batch is not None:
-        fitted_batch = None if fitted_key is None else batches(mdata, mod, fitted_key)[measured]
-        points[~empty] = _correct(points[~empty], batch[~empty], side, fitted_batch, np.random.default_rng(rng))
-
+    points, empty = _coordinates(result, side, adata, layer, batch_key, generator)
     columns = (side.points, side.embedding, side.projection, side.status, side.column("confidence").to_numpy())
     mapped = map_points(Fitted(*(values[measured] for values in columns)), points, empty)
-    candidates = np.flatnonzero(other.status != Status.NO_COUNTERPART)
-    partner = np.full(adata.n_obs, -1)
-    matched = mapped.status == Status.MATCHED
-    if len(candidates):
-        partner[matched] = candidates[nearest(other.embedding[candidates], 1, mapped.embedding[matched]).indices[:, 0]]
+    partner = _nearest_partners(mapped, other)
 
     target = adata.copy() if copy else adata
     keys = result.keys
     placement = Placement(mapped.embedding, mapped.projection, mapped.status, partner, np.empty(0), mapped.confidence)
-    edits = placement_edits(target, keys, placement, str(other.mod), other.cells.names)
-    apply(
-        [
-            *(edit._replace(value=None) if edit.name == keys.column("cost") else edit for edit in edits),
-            Edit(target, "obsm", keys.points, points),
-            Edit(target, "obsm", keys.uncorrected),
-            Edit(target, "obsm", keys.checksum),
-            Edit(target, "obs", keys.column("novelty"), mapped.novelty),
-        ]
-    )
+    edits = [
+        edit._replace(value=None) if edit.name == keys.column("cost") else edit
+        for edit in placement_edits(target, keys, placement, str(other.mod), other.cells.names)
+    ]
+    edits += [
+        Edit(target, "obsm", keys.points, points),
+        Edit(target, "obsm", keys.uncorrected),
+        Edit(target, "obsm", keys.checksum),
+        Edit(target, "obs", keys.column("novelty"), mapped.novelty),
+    ]
+    if labeller is not None:
+        # Cells of its own modality can label a cell that has no counterpart, as long as it resembles them.
+        own = labeller.params["source"] == mod
+        status = np.where(mapped.familiar, Status.MATCHED, Status.NO_COUNTERPART) if own else mapped.status
+        edits += labeller.edits(target, transferred_name(result, str(labels_key)), mapped.embedding, status)
+    apply(edits)
     return target if copy else None
 
 
@@ -130,17 +131,41 @@ def _measured(side: Side) -> np.ndarray:
     return measured
 
 
-def _correct(
-    points: np.ndarray, batch: pd.Categorical, side: Side, fitted_batch: pd.Categorical | None, rng: np.random.Generator
-) -> np.ndarray:
+def _labeller(result: Result, side: Side, labels_key: str, rng: np.random.Generator) -> Labeller:
+    same_side = has_labels(result, side, labels_key)
+    return learn_labels(result, side if same_side else result.opposite(side), labels_key, rng, same_side=same_side)
+
+
+def _coordinates(
+    result: Result, side: Side, adata: AnnData, layer: str | None, batch_key: str | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Bring new cells into the representation that was aligned; return them with the mask of empty cells."""
+    fitted_key = result.record["params"].get("batch_key", {}).get(side.mod)
+    batch_key = batch_key or (fitted_key if fitted_key in adata.obs else None)
+    batch = np.full(adata.n_obs, "") if batch_key is None else np.asarray(batches(adata, None, batch_key), dtype=str)
+    recipe = result.record["recipes"][side.mod]
+    points, empty = represent_like(adata, recipe, str(side.mod), layer)
     measured = _measured(side)
     before, after = side.uncorrected[measured], side.points[measured]
-    known = {} if fitted_batch is None else {str(name): name for name in fitted_batch.unique()}
-    for name in batch.unique():
-        rows = batch == name
-        if str(name) in known:
-            same = fitted_batch == known[str(name)]
+    if "reduction" in recipe:
+        points = unshrunk(points, before, recipe["reduction"]["shrinkage"])
+    if batch_key is None and fitted_key is None:
+        return points, empty
+
+    fitted_batch = np.asarray(batches(result.data, side.mod, fitted_key)[measured] if fitted_key else [], dtype=str)
+    for name in np.unique(batch[~empty]):
+        rows, same = (batch == name) & ~empty, fitted_batch == name
+        if same.any():
             points[rows] = displaced(points[rows], before[same], after[same])
         else:
             points[rows] = corrected_against(points[rows], after, rng)
-    return points
+    return points, empty
+
+
+def _nearest_partners(mapped: Mapped, other: Side) -> np.ndarray:
+    candidates = np.flatnonzero(other.status != Status.NO_COUNTERPART)
+    matched = mapped.status == Status.MATCHED
+    partner = np.full(len(matched), -1)
+    if len(candidates):
+        partner[matched] = candidates[nearest(other.embedding[candidates], 1, mapped.embedding[matched]).indices[:, 0]]
+    return partner
