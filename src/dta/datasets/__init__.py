@@ -3,6 +3,7 @@
 from dta.datasets._manifolds import helices, swiss_roll
 from dta.datasets._mnist import mnist_double
 from dta.datasets._multiome import multiome
+from dta.datasets._neurips import neurips2021
 from dta.datasets._splatter import splatter, splatter_batches
 
-__all__ = ["helices", "mnist_double", "multiome", "splatter", "splatter_batches", "swiss_roll"]
+__all__ = ["helices", "mnist_double", "multiome", "neurips2021", "splatter", "splatter_batches", "swiss_roll"]

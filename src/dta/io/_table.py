@@ -1,0 +1,95 @@
+"""Find the rows of cell names in a table as a spreadsheet, R or pandas saves it."""
+
+import csv
+import re
+from collections.abc import Set
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+
+_DELIMITERS = ("\t", ",", ";", "|", " ")
+_BARCODE = re.compile(r"[ACGT]{8,}")
+#: The headers that pandas and our own results give a table of pairs. Cells can have these names too.
+_STOCK_HEADERS = (["0"], ["0", "1"], ["cell1", "cell2"])
+
+_Rows = dict[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of a table."""
+
+    #: None in a table without a header.
+    title: str | None
+    values: list[str]
+
+
+def read_columns(path: Path, names: Set[str]) -> tuple[list[int], list[Column]]:
+    """Give the line numbers of the data, and the columns that are not empty.
+
+    The cell `names` decide what a guess otherwise would: the delimiter, and where titles and the header end.
+    """
+    text = _text(path)
+    rows = max((_split(text, delimiter) for delimiter in _DELIMITERS), key=lambda rows: _fit(rows, names))
+    if not rows:
+        raise ValueError(f"{str(path)!r} is empty. List one anchor on each line.")
+    start = _first_data_line(path, rows, names)
+    data = {line: row for line, row in rows.items() if line >= start}
+    width = max(map(len, data.values()))
+    header = next((row for line, row in reversed(rows.items()) if line < start), [])
+    if len(header) == width - 1 > 0 and "" not in header:  # R's `write.table` leaves the row names without a field
+        header = ["", *header]
+    titles = header if len(header) == width else [None] * width
+    columns = [
+        Column(title, [row[place] if place < len(row) else "" for row in data.values()])
+        for place, title in enumerate(titles)
+    ]
+    return list(data), [column for column in columns if any(column.values)]
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{str(path)!r} is not UTF-8 text; it may be a workbook, compressed, or in another encoding. "
+            "Save it as 'CSV UTF-8'."
+        ) from error
+
+
+def _split(text: str, delimiter: str) -> _Rows:
+    """Give the rows that are not blank by their line number, without stray spaces or trailing empty fields."""
+    rows = {}
+    # Line by line, so that a stray quote cannot swallow the lines below it.
+    for number, line in enumerate(StringIO(text), 1):
+        row = [field.strip() for field in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+        while row and not row[-1]:
+            row.pop()
+        if row:
+            rows[number] = row
+    return rows
+
+
+def _fit(rows: _Rows, names: Set[str]) -> tuple[int, int]:
+    return sum(field in names for row in rows.values() for field in row), sum(len(row) > 1 for row in rows.values())
+
+
+def _first_data_line(path: Path, rows: _Rows, names: Set[str]) -> int:
+    """Skip titles and the header, but never a row that merely has misspelt names."""
+    known = [field for row in rows.values() for field in row if field in names]
+    shapes = set(map(_shape, known or [*rows.values()][-1][-1:]))
+    for line, row in rows.items():
+        fields = list(filter(None, row))
+        if fields not in _STOCK_HEADERS:
+            if any(_BARCODE.search(field) or _shape(field) in shapes for field in fields):
+                return line
+        elif row[0] and names >= set(fields):
+            raise ValueError(
+                f"Line {line} of {str(path)!r}, {' '.join(fields)!r}, could be a header or an anchor. "
+                "Start the table with a header of the modalities' names."
+            )
+    raise ValueError(f"{str(path)!r} has a header but no anchors. List one on each line.")
+
+
+def _shape(name: str) -> str:
+    return re.sub(r"\d+", "0", name)

@@ -1,0 +1,62 @@
+"""Save data without ever leaving half a file."""
+
+import os
+from os import PathLike
+from pathlib import Path
+
+import anndata as ad
+from anndata import AnnData
+from mudata import MuData
+
+from dta._mudata import quietly
+from dta.io._atomic import staged
+
+
+def write(data: AnnData | MuData, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+    """Save data so that a kill or a full disk leaves either the whole new file or what was there before.
+
+    Parameters
+    ----------
+    data
+        What to save.
+    path
+        Ends in `.h5mu` for a MuData, `.h5ad` for an AnnData, or `.zarr` for either.
+    overwrite
+        Replace an existing file or store.
+
+    Examples
+    --------
+    >>> import dta, os, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     dta.io.write(dta.datasets.multiome(100), f"{folder}/cells.h5mu")
+    ...     os.listdir(folder)
+    ['cells.h5mu']
+    """
+    path = Path(path).expanduser()
+    check_suffix(path, type(data))
+    # Files from pandas 3 hold nullable strings, which anndata 0.12 reads but writes only when told to.
+    with staged(path, overwrite) as draft, ad.settings.override(allow_write_nullable_strings=True), quietly():
+        try:
+            if path.suffix == ".zarr":
+                data.write_zarr(draft)
+            else:
+                data.write(draft)
+        except (OSError, RuntimeError) as error:  # HDF5 reports a failed close as a RuntimeError
+            raise OSError(f"Cannot write {str(path)!r}: {_reason(error)}. Nothing was replaced.") from error
+
+
+def check_suffix(path: Path, kind: type) -> None:
+    """Refuse a name under which other tools would not open a MuData or an AnnData."""
+    suffix = ".h5mu" if issubclass(kind, MuData) else ".h5ad"
+    if path.suffix not in (suffix, ".zarr"):
+        raise ValueError(f"Cannot save this {kind.__name__} as {str(path)!r}. End the name in {suffix} or .zarr.")
+
+
+def _reason(error: BaseException) -> str:
+    """Find the operating system's own words, such as "No space left on device", under HDF5's."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, OSError) and cause.errno:
+            return os.strerror(cause.errno)
+        cause = cause.__context__
+    return str(error)
