@@ -1,5 +1,6 @@
 import importlib.util
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,6 +77,22 @@ def test_a_partial_problem_keeps_its_true_pairs(folder):
     assert len(set(first) - set(second)) == len(set(second) - set(first)) == 2
     np.testing.assert_array_equal(paired, np.isin(first, second))
     np.testing.assert_array_equal(first[paired], second[problem.partner[paired]])
+
+
+@pytest.mark.parametrize(("kind", "mod2", "feature_type"), [("multiome", "atac", "ATAC"), ("cite", "protein", "ADT")])
+def test_the_neurips_batch_is_read_from_the_geo_file(tmp_path, kind, mod2, feature_type):
+    mdata = dta.datasets.multiome(180, mod2=mod2, n_genes=500, n_features=1000, n_types=2)
+    parts = {"GEX": mdata["rna"][mdata.obs_names], feature_type: mdata[mod2][mdata.obs_names]}
+    adata = anndata.concat(parts, axis=1, label="feature_types", merge="same")
+    adata.layers["counts"] = adata.X.copy()
+    adata.obs["batch"] = pd.Categorical(["s1d1", "s1d1", "s1d2"] * 60)
+    adata.write_h5ad(tmp_path / f"GSE194122_openproblems_neurips2021_{kind}_BMMC_processed.h5ad")
+
+    domains = DATA_SETS[f"neurips_{kind}"].problem(tmp_path, 0).domains
+    assert len(domains.first) == len(domains.second) == 120
+    assert domains.first.shape[1] > 100
+    results = run(tmp_path, tmp_path, "--no-figures", "--datasets", f"neurips_{kind}", "--methods", "published")
+    assert results["adaptation_10"].item() > 0.9
 
 
 def test_stl10_is_read_from_its_binary_files(tmp_path, monkeypatch):
