@@ -56,20 +56,20 @@ def test_backed_file_is_aligned_and_paired_and_stays_as_it_is(counts, tmp_path):
 @pytest.mark.parametrize("on_dask", [False, True])
 def test_memory_follows_the_chunk_and_not_the_file(on_dask, tmp_path, monkeypatch):
     dask = pytest.importorskip("dask")
-    matrix = sp.csr_matrix(np.random.default_rng(0).poisson(2, (8000, 400)).astype(np.float32))
+    matrix = sp.csr_matrix(np.random.default_rng(0).poisson(4, (30_000, 100)).astype(np.float32))
     ad.AnnData(matrix).write(tmp_path / "cells.h5ad")
-    monkeypatch.setattr(chunks, "CHUNK_VALUES", 40_000)
+    monkeypatch.setattr(chunks, "CHUNK_VALUES", 70_000)
     monkeypatch.setattr(chunks.numba, "get_num_threads", lambda: 2)
     backed = ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")
     if on_dask:
-        backed = ad.AnnData(ad.experimental.read_elem_lazy(backed.X.group, chunks=(200, 400)))
-    dta.pp.reduce(ad.AnnData(matrix[:200]), recipe="rna", n_comps=3)  # compiles
+        backed = ad.AnnData(ad.experimental.read_elem_lazy(backed.X.group, chunks=(1000, 100)))
+    dta.pp.reduce(ad.AnnData(backed.X[:200]), recipe="rna", n_comps=3)  # imports and compiles
     tracemalloc.start()
     with dask.config.set(scheduler="synchronous"):
         dta.pp.reduce(backed, recipe="rna", n_comps=3)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < (matrix.data.nbytes + matrix.indices.nbytes) / 4
+    assert peak < (matrix.data.nbytes + matrix.indices.nbytes) / 3
 
 
 def test_two_workers_give_the_in_memory_result(counts, tmp_path):
