@@ -1,16 +1,36 @@
 """Turn shares of a vote into probabilities that are right as often as they claim."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
+from scipy.special import expit, logit
 
-from dta._core.holdout import MAX_CELLS, Problem
+from dta._core.holdout import MAX_CELLS, N_FOLDS, Problem
+from dta._core.linalg import sample_rows
 from dta._core.voting import Voters
 from dta._progress import track
 
 _CALIBRATING_CELLS = 400
-_POWERS = np.geomspace(0.25, 4, 17)
-_DOUBTS = np.linspace(0.01, 0.99, 50) ** 2
+_LOG_POWERS = np.linspace(-1.2, 1.2, 25)
+_LOGIT_DOUBTS = np.linspace(-6, 5, 45)
+#: Standard deviations of the priors on those two scales.
+_POWER_SPREAD, _DOUBT_SPREAD = 0.3, 1.0
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Votes on cells whose label is known but had no part in them."""
+
+    votes: np.ndarray
+    truth: np.ndarray
+    #: How much to doubt a vote before seeing those.
+    doubt: float
+
+    @property
+    def accuracy(self) -> float:
+        """The share of the cells whose own label won."""
+        return float(np.mean(self.votes.argmax(axis=1) == self.truth)) if len(self.truth) else np.nan
 
 
 @dataclass(frozen=True)
@@ -20,53 +40,58 @@ class Calibration:
     power: float
     doubt: float
     frequency: np.ndarray
-    #: How many cells of known label it rests on, and the share of them that won their vote.
-    n_cells: int
-    accuracy: float
 
     @classmethod
-    def fit(cls, votes: np.ndarray, truth: np.ndarray, frequency: np.ndarray) -> "Calibration":
-        """Average the parameters over their posterior."""
-        rows = np.arange(len(truth))
-        right = np.array([_sharpen(votes, power)[rows, truth] for power in _POWERS])[:, None]
-        doubts = _DOUBTS[:, None]
-        evidence = np.log((1 - doubts) * right + doubts * frequency[truth]).sum(axis=2)
-        evidence -= 2 * np.log(_POWERS)[:, None] ** 2
+    def fit(cls, held_out: HeldOut, frequency: np.ndarray) -> "Calibration":
+        """Take both parameters' posterior means, which a dozen held-out cells cannot push to an extreme."""
+        powers, doubts = np.exp(_LOG_POWERS), expit(_LOGIT_DOUBTS)
+        own = np.arange(len(held_out.truth)), held_out.truth
+        right = np.array([_sharpen(held_out.votes, power)[own] for power in powers])[:, None]
+        evidence = np.log((1 - doubts[:, None]) * right + doubts[:, None] * frequency[held_out.truth]).sum(axis=2)
+        evidence -= (_LOG_POWERS[:, None] / _POWER_SPREAD) ** 2 / 2
+        evidence -= ((_LOGIT_DOUBTS - logit(np.clip(held_out.doubt, 0.02, 0.9))) / _DOUBT_SPREAD) ** 2 / 2
         posterior = np.exp(evidence - evidence.max())
         posterior /= posterior.sum()
-        accuracy = float(np.mean(votes.argmax(axis=1) == truth)) if len(truth) else np.nan
-        return cls(posterior.sum(axis=1) @ _POWERS, posterior.sum(axis=0) @ _DOUBTS, frequency, len(truth), accuracy)
+        return cls(float(posterior.sum(axis=1) @ powers), float(posterior.sum(axis=0) @ doubts), frequency)
 
     def __call__(self, votes: np.ndarray) -> np.ndarray:
         """Give each label's probability."""
-        return ((1 - self.doubt) * _sharpen(votes, self.power) + self.doubt * self.frequency).astype(np.float32)
+        return (1 - self.doubt) * _sharpen(votes, self.power) + (self.doubt * self.frequency).astype(np.float32)
 
 
-def across_sides(
-    problem: Problem, source: int, codes: np.ndarray, n_labels: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Collect votes and true labels for hidden anchors. Anchors that were fitted would flatter the alignment."""
+def across_sides(problem: Problem, source: int, codes: np.ndarray, n_labels: int, rng: np.random.Generator) -> HeldOut:
+    """Let side `source` vote on hidden anchors. Anchors that were fitted would flatter the alignment.
+
+    The prior doubt is how often a cell's label changes with the choice of anchors, which needs no true label.
+    """
     problem, rows = problem.sample(MAX_CELLS, rng)
     codes = codes[rows[source]]
-    found = [(np.empty((0, n_labels), np.float32), codes[:0])]
-    for used, hidden in track(list(problem.folds(_CALIBRATING_CELLS)), "Calibrating"):
-        found.append(problem.trial(used, hidden, rng).votes(source, codes, n_labels)[:2])
-    votes, truth = zip(*found, strict=True)
-    return np.concatenate(votes), np.concatenate(truth)
+    probes = sample_rows(len(rows[1 - source]), _CALIBRATING_CELLS, rng)
+    votes, truth, winners = [np.empty((0, n_labels), np.float32)], [codes[:0]], []
+    # A sample can miss all of a few labelled cells.
+    folds = list(problem.folds(_CALIBRATING_CELLS)) if (codes >= 0).any() else []
+    for used, hidden in track(folds, "Calibrating"):
+        trial = problem.trial(used, hidden, rng)
+        scored = hidden[(codes[hidden[:, source]] >= 0) & trial.shared[1 - source][hidden[:, 1 - source]]]
+        cast = trial.votes(source, codes, n_labels, np.append(probes, scored[:, 1 - source]))
+        winners.append(cast[: len(probes)].argmax(axis=1))
+        votes.append(cast[len(probes) :])
+        truth.append(codes[scored[:, source]])
+    changes = [np.mean(first != second) for first, second in combinations(winners, 2)]
+    return HeldOut(np.concatenate(votes), np.concatenate(truth), float(np.mean(changes or 0.5)))
 
 
-def across_batches(voters: Voters, batch: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Collect votes and true labels for voters, from those of other batches. A lone batch is split at random."""
-    n_folds = min(5, len(voters.codes))
+def across_batches(voters: Voters, batch: np.ndarray, rng: np.random.Generator) -> HeldOut:
+    """Let voters vote on those of other batches. A lone batch is split at random."""
     batch = np.unique(batch, return_inverse=True)[1]
-    folds = (batch if batch.any() else rng.permutation(len(batch))) % n_folds
-    found = [(np.empty((0, voters.n_labels), np.float32), voters.codes[:0])]
-    for fold in np.unique(folds) if n_folds > 1 else ():
+    folds = (batch if batch.any() else rng.permutation(len(batch))) % N_FOLDS
+    votes, truth = [np.empty((0, voters.n_labels), np.float32)], [voters.codes[:0]]
+    for fold in np.unique(folds) if folds.any() else ():
         asked = rng.permutation(np.flatnonzero(folds == fold))[:_CALIBRATING_CELLS]
         others = Voters.among(voters.points, voters.codes, voters.n_labels, folds != fold)
-        found.append((others.vote(voters.points[asked]), voters.codes[asked]))
-    votes, truth = zip(*found, strict=True)
-    return np.concatenate(votes), np.concatenate(truth)
+        votes.append(others.vote(voters.points[asked]))
+        truth.append(voters.codes[asked])
+    return HeldOut(np.concatenate(votes), np.concatenate(truth), 0.1)
 
 
 def _sharpen(votes: np.ndarray, power: float) -> np.ndarray:

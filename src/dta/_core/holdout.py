@@ -25,16 +25,11 @@ class Trial:
     shared: tuple[np.ndarray, np.ndarray]
     hidden: np.ndarray
 
-    def votes(self, source: int, codes: np.ndarray, n_labels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Let side `source` vote on the hidden cells that would get a label: give votes, true labels and a mask."""
-        own, other = self.hidden[:, source], self.hidden[:, 1 - source]
+    def votes(self, source: int, codes: np.ndarray, n_labels: int, rows: np.ndarray) -> np.ndarray:
+        """Let the cells of side `source`, other than the hidden ones, vote on some `rows` of the other side."""
         allowed = self.shared[source].copy()
-        allowed[own] = False
-        asked = (codes[own] >= 0) & self.shared[1 - source][other]
-        if not asked.any():
-            return np.empty((0, n_labels), np.float32), codes[:0], asked
-        voters = Voters.among(self.points[source], codes, n_labels, allowed)
-        return voters.vote(self.points[1 - source][other[asked]]), codes[own[asked]], asked
+        allowed[self.hidden[:, source]] = False
+        return Voters.among(self.points[source], codes, n_labels, allowed).vote(self.points[1 - source][rows])
 
 
 @dataclass(frozen=True)
@@ -58,7 +53,7 @@ class Problem:
             places.append(np.argsort(order)[: len(anchors)])
             domain = _subset(domain, rows[side])
             if self.settings.refine:
-                # The method would remove the anchors' batch effect from those that it is given, but not from hidden ones.
+                # The method would leave the anchors' batch effect on those that are hidden from it.
                 domain = replace(domain, points=undo_shift(domain.points, places[side], rng))
             domains.append(domain)
         return replace(self, domains=(domains[0], domains[1]), anchors=np.column_stack(places)), rows

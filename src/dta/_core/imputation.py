@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from dta._core.linalg import multiply
 from dta._core.voting import neighbor_weights
 
-_DONORS = 50
+_DONORS = 100
 
 
 @dataclass(frozen=True)

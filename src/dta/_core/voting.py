@@ -8,14 +8,18 @@ import scipy.sparse as sp
 from dta._core.linalg import row_normalize
 from dta._core.neighbors import nearest
 
-_VOTERS = 30
+_VOTERS = 50
 
 
 def neighbor_weights(points: np.ndarray, queries: np.ndarray, k: int) -> sp.csr_array:
-    """Weigh each query's `k` nearest points by their rank, which no unit or dimension affects. Rows sum to one."""
+    """Weigh each query's `k` nearest points; rows sum to one.
+
+    The Gaussian is as wide as the nearest tenth of them, so that a rare population is not drowned by those around it.
+    """
     near = nearest(points, k, queries)
-    weights = 1 / (np.arange(near.indices.shape[1], dtype=np.float32) + k / 4)
-    return row_normalize(near.matrix(np.broadcast_to(weights, near.indices.shape), len(points)))
+    width = near.distances[:, : max(k // 10, 1)].max(axis=1, keepdims=True)
+    width = np.maximum(width, 1e-3 * near.distances[:, -1:])
+    return row_normalize(near.matrix(np.exp(-((near.distances / np.where(width > 0, width, 1)) ** 2)), len(points)))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from dta._core.calibration import Calibration, across_batches, across_sides
+from dta._core.calibration import Calibration, HeldOut, across_batches, across_sides
 from dta._core.memory import require_memory
 from dta._core.model import Status
 from dta._core.voting import Voters
@@ -25,7 +25,7 @@ class Labeller:
 
     names: pd.Index
     voters: Voters
-    calibration: Calibration
+    held_out: HeldOut
     params: dict[str, str]
 
     def edits(
@@ -42,12 +42,14 @@ class Labeller:
         probabilities = np.full((len(embedding), len(self.names)), np.nan, np.float32)
         probabilities[certain] = known[certain, None] == np.arange(len(self.names))
         if asked.any():
-            probabilities[asked] = self.calibration(self.voters.vote(embedding[asked]))
+            probabilities[asked] = Calibration.fit(self.held_out, self.voters.frequency)(
+                self.voters.vote(embedding[asked])
+            )
         codes = np.where(certain | asked, probabilities.argmax(axis=1), -1)
         record = {
             "params": self.params,
             "labels": self.names.astype(str).to_numpy(object),
-            "held_out": {"n_cells": self.calibration.n_cells, "accuracy": self.calibration.accuracy},
+            "held_out": {"n_cells": len(self.held_out.truth), "accuracy": self.held_out.accuracy},
         }
         return [
             Edit(adata, "obs", name, pd.Categorical.from_codes(codes, self.names)),
@@ -82,7 +84,7 @@ def learn_labels(
                     stacklevel=3,
                 )
             held_out = across_sides(read_problem(result), result.index(source), codes, n_labels, rng)
-    return Labeller(labels.categories, voters, Calibration.fit(*held_out, voters.frequency), params)
+    return Labeller(labels.categories, voters, held_out, params)
 
 
 def read_labels(result: Result, side: Side, labels_key: str) -> pd.Categorical:

@@ -139,10 +139,11 @@ def _foscttm(trial: Trial, used: np.ndarray) -> np.ndarray:
 
 def _labelled_right(trial: Trial, source: int, codes: np.ndarray) -> np.ndarray:
     """Give 1 or 0 for each hidden pair, and NaN if it has no label."""
-    right = np.where(codes[trial.hidden[:, source]] >= 0, 0, np.nan)
-    votes, truth, asked = trial.votes(source, codes, max(codes.max() + 1, 1))
-    right[asked] = votes.argmax(axis=1) == truth
-    return right
+    own, other = trial.hidden[:, source], trial.hidden[:, 1 - source]
+    if (codes[own] < 0).all():
+        return np.full(len(own), np.nan)
+    right = trial.votes(source, codes, codes.max() + 1, other).argmax(axis=1) == codes[own]
+    return np.where(codes[own] >= 0, right & trial.shared[1 - source][other], np.nan)
 
 
 def _summarize(scores: pd.DataFrame) -> pd.DataFrame:
