@@ -2,72 +2,104 @@
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.cluster.hierarchy import linkage
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import squareform
 from scipy.special import bdtr
 
 from dta._core.diffusion import Walk
+from dta._core.linalg import unit_rows
+from dta._core.neighbors import kmeans
 
-#: Sets of anchors drawn at random, to learn what chance does. With the real set they fill two cache lines a cell.
-_DRAWS = 31
-_STEPS = 8
-#: A cell is in a void when its walk meets this share of the anchors that an average walk meets, or less.
-_VOID = 0.5
-_SETTLING_ROUNDS = 4
-_SETTLING_STEPS = 3
-#: The share of cells that random anchors may leave marked, on average.
-_FALSE_ALARMS = 0.005
-_LEAST_SURPRISE = 4.0
-#: Beyond one stray anchor, a void may hold this share of the anchors that its size would suggest.
+_PROBES = 31
+_STEPS = 6
+_LEAST_WEIGHT = 0.02
+_CELLS_PER_GROUP = 8
+_MOST_GROUPS = 1_000
+#: A set of cells counts as a population when at most this share of its edges leads out of it.
+_LEAKAGE = 0.15
+#: Beyond one stray anchor, a private population may hold this share of the anchors that its size would suggest.
 _STRAYS = 0.03
-_LEAST_DENSITY = 0.02
+#: The share of cells that anchors drawn at random may leave marked, on average.
+_FALSE_ALARMS = 0.005
+_DRAWS = 200
+_LEAST_SURPRISE = 3.0
+#: Cells beside a private population join it when their walks meet less than this share of the usual anchors.
+_SPARSE = 0.25
+_VOTES = 4
+_VOTE_STEPS = 3
+_VOTE_SHARE = 0.45
 
 
 class Coverage:
-    """The anchors' local density, beside that of random sets of as many cells."""
+    """The anchors' local density on one side's graph."""
 
     def __init__(self, walk: Walk, anchors: np.ndarray, rng: np.random.Generator) -> None:
-        n = walk.kernel.shape[0]
-        self._walk = walk
-        self._sets = np.column_stack([anchors, *(rng.choice(n, len(anchors), replace=False) for _ in range(_DRAWS))])
-        marks = np.zeros((n, 1 + _DRAWS), np.float32)
-        np.put_along_axis(marks, self._sets, n / len(anchors), axis=0)
-        self._density = walk.smooth(marks, _STEPS)
+        self._walk, self._anchors, self._rng = walk, anchors, rng
+        self._rate = len(anchors) / walk.kernel.shape[0]
+        values = rng.standard_normal((walk.kernel.shape[0], 1 + _PROBES), np.float32)
+        values[:, 0] = 0
+        values[anchors, 0] = 1 / self._rate
+        values = walk.smooth(values, _STEPS)
+        # Diffused noise is a sketch of each cell's walk: it tells how wide the walk is, and which walks are alike.
+        self._density, self._sketch = values[:, 0], values[:, 1:]
 
     def weights(self) -> np.ndarray:
         """Weigh the cells so that populations have the anchors' proportions, as far as those differ beyond chance."""
-        excess = self._density[:, 0] - 1
-        chance = ((self._density[:, 1:] - 1) ** 2).mean(axis=1)
+        excess = self._density - 1
+        chance = np.mean(self._sketch**2, axis=1) * (1 / self._rate - 1)
         real = max(float(np.mean(excess**2) - 2 * chance.mean()), 0)
-        return np.maximum(1 + excess * real / (real + chance + 1e-12), _LEAST_DENSITY)
+        return np.maximum(1 + excess * real / (real + chance + 1e-12), _LEAST_WEIGHT)
 
     def private(self) -> np.ndarray:
         """Mark the populations that hold fewer anchors than chance explains, and those cut off from every anchor."""
-        voids = self._density < _VOID
-        # Majority votes dissolve the gaps inside a population and move a void's edge to the graph's bottlenecks.
-        for _ in range(_SETTLING_ROUNDS):
-            voids = self._walk.smooth(voids.astype(np.float32), _SETTLING_STEPS) > 0.5
-        private = ~connected(self._walk.kernel, self._sets[:, 0])
-        rows, surprise = self._surprises(voids[:, 0], self._sets[:, 0])
-        if (surprise > _LEAST_SURPRISE).any():
-            draws = [self._surprises(void, drawn)[1] for void, drawn in zip(voids.T[1:], self._sets.T[1:], strict=True)]
-            allowed = int(_FALSE_ALARMS * _DRAWS * len(private))
-            by_chance = np.sort(np.concatenate([*draws, np.full(allowed + 1, _LEAST_SURPRISE)]))
-            private[rows[surprise > by_chance[-allowed - 1]]] = True
-        private[self._sets[:, 0]] = False
-        return private
+        private = self._deserted()
+        if private.any():
+            around = np.flatnonzero(private | (self._density < _SPARSE))
+            private[around] = connected(self._walk.kernel[around][:, around], private[around])
+            # Votes among neighbours move the edge to the graph's bottlenecks.
+            for _ in range(_VOTES):
+                private = self._walk.smooth(private[:, None].astype(np.float32), _VOTE_STEPS)[:, 0] > _VOTE_SHARE
+            private[self._anchors] = False
+        return private | ~connected(self._walk.kernel, self._anchors)
 
-    def _surprises(self, void: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Give the cells in voids, and for each minus the log chance that a void of its size holds so few anchors."""
-        rows = np.flatnonzero(void)
-        labels = connected_components(self._walk.kernel[rows][:, rows], directed=False)[1]
-        shares = np.bincount(labels) / len(void)
-        found = np.bincount(labels[np.isin(rows, anchors)], minlength=len(shares))
-        surprise = -np.log(np.maximum(bdtr(found, len(anchors), shares), 1e-300))
-        return rows, np.where(found <= 1 + _STRAYS * shares * len(anchors), surprise, 0)[labels]
+    def _deserted(self) -> np.ndarray:
+        """Test every population for a lack of anchors, at the level that random anchors set."""
+        n, count = len(self._density), len(self._anchors)
+        n_groups = min(n // _CELLS_PER_GROUP, int(6 * np.sqrt(n)), _MOST_GROUPS)
+        groups = kmeans(unit_rows(self._sketch), max(n_groups, 1))
+        sizes = np.bincount(groups) / n
+        if len(sizes) < 2:
+            return np.zeros(n, bool)
+        populations = _populations(self._walk.merged(groups).toarray().astype(np.float64))
+        shares = np.minimum(populations @ sizes, 1)
+        found = np.bincount(groups[self._anchors], minlength=len(sizes))
+        found = (np.vstack([found, self._rng.multinomial(count, sizes, _DRAWS)]) @ populations.T).astype(int)
+        few = found <= 1 + _STRAYS * shares * count
+        surprise = np.zeros(found.shape)
+        surprise[few] = -np.log(bdtr(found[few], count, shares[few.nonzero()[1]]) + 1e-300)
+
+        of_groups = np.column_stack([surprise[:, holds > 0].max(axis=1, initial=0) for holds in populations.T])
+        weights = np.broadcast_to(sizes, of_groups[1:].shape)
+        level = np.quantile(of_groups[1:], 1 - _FALSE_ALARMS, weights=weights, method="inverted_cdf")
+        return (of_groups[0] > max(level, _LEAST_SURPRISE))[groups]
 
 
-def connected(graph: sp.csr_array, anchors: np.ndarray) -> np.ndarray:
-    """Mark the cells from which a path leads to an anchor."""
+def connected(graph: sp.csr_array, seeds: np.ndarray) -> np.ndarray:
+    """Mark the cells from which a path leads to one of `seeds`."""
     # The graph is symmetric, so its strong components are all there are, and finding those needs no transpose.
     labels = connected_components(graph, connection="strong")[1]
-    return np.isin(labels, labels[anchors])
+    return np.isin(labels, labels[seeds])
+
+
+def _populations(affinity: np.ndarray) -> np.ndarray:
+    """Join the groups into a tree, and give its well separated branches as rows of zeros and ones."""
+    n_groups = len(affinity)
+    degrees = np.maximum(affinity.sum(axis=1), 1e-30)
+    similarity = affinity / np.outer(degrees, degrees)
+    merges = linkage(squareform(similarity.max() - similarity, checks=False), "average")[:-1, :2].astype(int)
+    members = np.eye(n_groups + len(merges), n_groups)
+    for branch, children in enumerate(merges, n_groups):
+        members[branch] = members[children].sum(axis=0)
+    inside = np.einsum("ij,ij->i", members @ affinity, members)
+    return members[inside >= (1 - _LEAKAGE) * (members @ degrees)]

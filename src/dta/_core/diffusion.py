@@ -42,6 +42,12 @@ class Walk:
             total = np.add(total, values, out=total) if summed else values
         return total
 
+    def merged(self, groups: np.ndarray) -> sp.csr_array:
+        """Sum the kernel over groups of cells, which are numbered without gaps."""
+        starts = np.arange(len(groups) + 1, dtype=np.int32)
+        members = sp.csr_array((np.ones(len(groups), np.float32), groups.astype(np.int32), starts))
+        return members.T.tocsr() @ self.kernel @ members
+
     def lift(self, anchors: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Place one row of values on each anchor, and zeros elsewhere."""
         lifted = np.zeros((self.kernel.shape[0], values.shape[1]), np.float32)

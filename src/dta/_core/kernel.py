@@ -9,12 +9,14 @@ from dta._core.neighbors import nearest
 THRESHOLD = 1e-4
 #: A search for the kernel's tail is widened only while it returns fewer entries than this.
 MAX_ENTRIES = 20_000_000
+_FAINTEST_EXPONENT = 16
 
 
 def decay_kernel(points: np.ndarray, k: int, alpha: float, *, whole_tail: bool = True) -> sp.csr_array:
     """Build the symmetric kernel whose bandwidth is each cell's distance to its `k`-th other neighbour.
 
-    Without `whole_tail`, a cell's own entries end at its `3 k`-th neighbour, unless those are all copies of it.
+    Without `whole_tail`, a cell is linked to about `3 k` neighbours (more if those are all copies of it), however
+    faintly. That bounds the cost, and splits the graph only between populations that are truly apart.
     """
     n = len(points)
     cutoff = (-np.log(THRESHOLD)) ** (1 / alpha)
@@ -28,8 +30,9 @@ def decay_kernel(points: np.ndarray, k: int, alpha: float, *, whole_tail: bool =
         if found.indices.shape[1] == n or unfinished.sum() * min(width, n) > MAX_ENTRIES:
             unfinished[:] = False
         scaled = found.distances / bandwidth[:, None]
-        kept = (scaled < cutoff) & ~unfinished[:, None] & (found.indices != rows[:, None])
-        entries.append((np.exp(-(scaled[kept] ** alpha)), np.repeat(rows, kept.sum(axis=1)), found.indices[kept]))
+        kept = ((scaled < cutoff) | (not whole_tail)) & ~unfinished[:, None] & (found.indices != rows[:, None])
+        values = np.exp(-(np.minimum(scaled[kept], _FAINTEST_EXPONENT ** (1 / alpha)) ** alpha))
+        entries.append((values, np.repeat(rows, kept.sum(axis=1)), found.indices[kept]))
         rows = rows[unfinished]
     values, sources, targets = map(np.concatenate, zip(*entries, strict=True))
     one_sided = sp.csr_array((values / 2, (sources, targets)), shape=(n, n))

@@ -35,6 +35,12 @@ def row_normalize(matrix: sp.csr_array) -> sp.csr_array:
     return sp.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
+def reindex(matrix: sp.csr_array, positions: list[np.ndarray], shape: tuple[int, int]) -> sp.csr_array:
+    """Move the rows and columns to their `positions` in a larger matrix."""
+    entries = matrix.tocoo()
+    return sp.csr_array((entries.data, (positions[0][entries.row], positions[1][entries.col])), shape=shape)
+
+
 def multiply(matrix: sp.csr_array, values: np.ndarray) -> np.ndarray:
     """Compute `matrix @ values` on all cores, in the precision of `values`."""
     values = np.ascontiguousarray(values)

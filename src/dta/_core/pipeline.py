@@ -8,10 +8,10 @@ import scipy.sparse as sp
 from dta._core import published, refinement
 from dta._core.comparison import Comparison
 from dta._core.cost import Cost
-from dta._core.mass import cost_curve, knee
-from dta._core.model import Alignment, Curve, Domain, Placement, Plan, Settings, Status
+from dta._core.linalg import reindex
+from dta._core.matching import match
+from dta._core.model import Alignment, Domain, Placement, Settings, Status
 from dta._core.projection import project
-from dta._core.transport import solve
 
 _CHANCE_PARTNERS = 32
 
@@ -32,7 +32,7 @@ def align(
 
     comparison = (refinement if settings.refine else published).compare(domains, pairs, settings, rng)
     trusted = pairs[~comparison.suspect]
-    plan, mass, curve = _transport(comparison, domains, trusted, settings, rng)
+    plan, mass, curve = match(comparison, domains, trusted, settings, rng)
     embedding = comparison.embed(plan.coupling)
     sides = [
         _widen(_place(side, comparison, plan.coupling, domains, trusted, embedding[side], rng), side, measured, sizes)
@@ -40,7 +40,7 @@ def align(
     ]
     return Alignment(
         (sides[0], sides[1]),
-        replace(plan, coupling=_reindex(plan.coupling, measured, sizes)),
+        replace(plan, coupling=reindex(plan.coupling, measured, sizes)),
         mass,
         curve,
         _scatter(comparison.agreement, usable, len(anchors), 0),
@@ -53,47 +53,6 @@ def _subset(domain: Domain, rows: np.ndarray) -> Domain:
         return domain
     graph = None if domain.graph is None else domain.graph[rows][:, rows]
     return Domain(domain.points[rows], graph, None if domain.weights is None else domain.weights[rows])
-
-
-def _transport(
-    comparison: Comparison, domains: list[Domain], anchors: np.ndarray, settings: Settings, rng: np.random.Generator
-) -> tuple[Plan, float, Curve]:
-    """Couple the cells that are not anchors, and each anchor to its own partner."""
-    shape = comparison.cost.shape
-    masses = [
-        np.ones(size) if side.weights is None else side.weights.copy()
-        for side, size in zip(domains, shape, strict=True)
-    ]
-    for own, rows in zip(masses, anchors.T, strict=True):
-        own[rows] = 0
-    free = [np.flatnonzero(allowed & (own > 0)) for allowed, own in zip(comparison.transportable, masses, strict=True)]
-    known = sp.csr_array((np.ones(len(anchors)), tuple(anchors.T)), shape=shape)
-    whole = min(own.sum() for own in masses)
-    if not all(map(len, free)):
-        return Plan(known, 0.0, "exact", 0.0, False), float(whole == 0), Curve(np.empty(0), np.empty(0))
-
-    # Users' shares are of all cells that are not anchors; the solver's are of those that can be transported.
-    possible = min(own[rows].sum() for own, rows in zip(masses, free, strict=True)) / whole
-    cost = comparison.cost.subset(*free)
-    first, second = (
-        None if side.weights is None else side.weights[rows] for side, rows in zip(domains, free, strict=True)
-    )
-    curve = cost_curve(cost, weights=(first, second), rng=rng)
-    if settings.mass == "auto":
-        shared = min(own[~private].sum() for own, private in zip(masses, comparison.private, strict=True)) / whole
-        mass = min(knee(curve, min(cost.shape)) * possible, shared)
-    else:
-        mass = min(settings.mass, possible)
-    plan = solve(
-        cost,
-        min(mass / possible, 1),
-        weights=(first, second),
-        epsilon=settings.epsilon,
-        solver=settings.solver,
-        rng=rng,
-    )
-    coupling = _reindex(plan.coupling, free, shape) + known
-    return replace(plan, coupling=coupling), float(mass), replace(curve, masses=curve.masses * possible)
 
 
 def _place(
@@ -117,7 +76,6 @@ def _place(
     rows = np.flatnonzero(status <= Status.MATCHED)
     partners = _heaviest(coupling[rows])
     cost = _pair_costs(comparison.cost, side, rows, partners)
-    # The share of random cells that would have made a worse partner.
     strangers = rng.integers(coupling.shape[1], size=_CHANCE_PARTNERS)
     chance = comparison.cost.block(strangers, rows).T if side else comparison.cost.block(rows, strangers)
     closeness = np.clip(1 - cost / np.maximum(chance.mean(axis=1), 1e-12), 0, 1)
@@ -162,8 +120,3 @@ def _scatter(values: np.ndarray, rows: np.ndarray, size: int, missing: float) ->
     full = np.full((size, *values.shape[1:]), missing, values.dtype)
     full[rows] = values
     return full
-
-
-def _reindex(matrix: sp.csr_array, positions: list[np.ndarray], shape: tuple[int, int]) -> sp.csr_array:
-    entries = matrix.tocoo()
-    return sp.csr_array((entries.data, (positions[0][entries.row], positions[1][entries.col])), shape=shape)

@@ -9,7 +9,7 @@ from dta._core.linalg import sample_rows, standardize, unit_rows
 from dta._core.model import Domain, Settings
 from dta._core.refinement.correlation import AXES, AXIS_POWER, Learner, Sample, SharedSpace
 from dta._core.refinement.geometry import Geometry, describe
-from dta._core.refinement.screening import Screening, screen
+from dta._core.refinement.screening import Screening, check_dependence, screen
 from dta._progress import track
 
 _SAMPLE_CELLS = 1_500
@@ -22,6 +22,7 @@ def compare(domains: list[Domain], anchors: np.ndarray, settings: Settings, rng:
     """Compare cells by their distance in the shared space."""
     sides = [describe(domains[side], anchors[:, side], settings, rng) for side in track(range(2), "Graphs")]
     pairs = [side.features[rows] for side, rows in zip(sides, anchors.T, strict=True)]
+    check_dependence(pairs, rng)
     screening = screen(pairs, [_sample(side, np.ones(len(side.features), np.float32), rng) for side in sides], rng)
     trusted = anchors[~screening.suspect]
 

@@ -1,9 +1,9 @@
 """Describe one side's cells by their denoised components and their diffusion coordinates."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-import scipy.sparse as sp
 
 from dta._core.chunks import Chunks
 from dta._core.diffusion import Walk
@@ -81,15 +81,13 @@ def _denoise(points: np.ndarray, cloudiness: float, rng: np.random.Generator) ->
 def _diffusion_coordinates(walk: Walk, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Weigh the modes as a sum of the walk over all times does, damped so that an isolated cluster cannot take over."""
     n = len(points)
+    rough = partial(diffusion_modes, n_modes=_MODES, rng=rng, tolerance=1e-2, max_rounds=20)
     if n <= _MODE_CELLS:
-        values, modes = diffusion_modes(walk.kernel, _MODES, rng, tolerance=1e-2, max_rounds=20)
+        values, modes = rough(walk.kernel)
     else:
         groups = nearest(points[sample_rows(n, _MODE_CELLS, rng)], 1, points).indices[:, 0]
-        groups = np.unique(groups, return_inverse=True)[1].astype(np.int32)
-        members = sp.csr_array((np.ones(n, np.float32), groups, np.arange(n + 1, dtype=np.int32)))
-        values, modes = diffusion_modes(
-            members.T.tocsr() @ walk.kernel @ members, _MODES, rng, tolerance=1e-2, max_rounds=20
-        )
+        groups = np.unique(groups, return_inverse=True)[1]
+        values, modes = rough(walk.merged(groups))
         modes = walk.smooth(modes[groups], 2)
     gaps = np.maximum(1 - values, 1e-7)
     return standardize(modes / np.sqrt(gaps + _MODE_DAMPING * gaps[-1]))
