@@ -69,14 +69,14 @@ def test_copy_of_a_view_leaves_the_parent_alone(counts):
     before = slots(counts)
     with pytest.raises(ValueError, match=r"view.*copy=True"):
         align(counts[:150])
-    assert dta.get.coupling(align(counts[:150], copy=True)).shape == (150, 150)
+    assert dta.get.coupling(align(counts[:150], anchors=counts.obs_names[:75], copy=True)).shape == (150, 150)
     assert slots(counts) == before
 
 
 def test_modalities_may_be_views_or_filtered_without_an_update(counts):
     kept = counts.obs_names[:150]
     counts.mod["rna"], counts.mod["atac"] = counts["rna"][kept], counts["atac"][kept].copy()
-    align(counts)
+    align(counts, anchors=kept[:75])
     assert np.isfinite(counts.obsm["X_dta"]).all()
     assert dta.get.coupling(counts).shape == (150, 150)
 
@@ -156,6 +156,7 @@ def test_empty_cells_have_no_counterpart(counts, refine):
 
 
 @pytest.mark.parametrize("refine", [False, True])
+@pytest.mark.filterwarnings("ignore:The 4 anchors are too few")
 @pytest.mark.parametrize(("n_distinct", "n_copies"), [(6, 1), (4, 30), (1, 20)])
 def test_few_or_identical_cells(n_distinct, n_copies, refine):
     rng = np.random.default_rng(0)

@@ -1,7 +1,6 @@
 """Find the coordinates by which cells are compared: a given representation, or a reduced matrix."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -22,6 +21,7 @@ from dta._core.survey import Survey, is_empty
 from dta._data.cells import cells_of
 from dta._data.features import are_peaks, feature_columns, why_features_differ
 from dta._progress import logger
+from dta._warn import warn
 
 _NAMES = {
     "atac": r"atac|peak|chromatin|accessib",
@@ -175,7 +175,7 @@ def _fitted_columns(names: pd.Index, fitted: pd.Index, reduction: Reduction | No
     if len(missing) > counted * _MOST_MISSING * len(used):
         raise ValueError(f"{lack} {why_features_differ(fitted, names)} Or align again on the shared features.")
     if len(missing):
-        warnings.warn(f"{lack} They count as zero.", stacklevel=4)
+        warn(f"{lack} They count as zero.")
     return columns
 
 

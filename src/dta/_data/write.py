@@ -15,6 +15,7 @@ from dta._core.model import Alignment, Placement, Status
 from dta._data.cells import cells_of, check_unique, rows_in
 from dta._data.edits import Edit, apply, check_name, writable
 from dta._data.keys import COLUMNS, FORMAT_VERSION, Keys
+from dta._mudata import quietly
 from dta._progress import logger
 
 STATUS_NAMES = [status.name.lower() for status in Status]
@@ -184,7 +185,8 @@ def _refresh_global_cells(mdata: MuData, keys: Keys) -> None:
         # New cells have spoiled any earlier coupling, and `update` would give each a dense row and column in it.
         mdata.obsp.pop(keys.coupling, None)
     if seen[-1] or not seen[:-1].all():
-        mdata.update()
+        with quietly():
+            mdata.update()
         check_unique(cells_of(mdata))
 
 

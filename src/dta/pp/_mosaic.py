@@ -1,6 +1,5 @@
 """Put a paired bridge and unpaired data sets into one MuData."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ from dta._data.cells import annotations, by_modality, check_unique, modality, st
 from dta._data.features import feature_columns, why_features_differ
 from dta._data.representation import matrix_of
 from dta._mudata import new_mudata
+from dta._warn import warn
 
 _BRIDGE = "bridge"
 #: Shares of the smaller set's features below which an overlap with the bridge is refused, and a loss reported.
@@ -154,5 +154,5 @@ def _common_columns(mod: str, sets: dict[str, AnnData]) -> list[np.ndarray]:
     if not common.any():
         raise ValueError(f"{message} Leave out the set that differs.")
     if common.sum() < _QUIET_OVERLAP * max(adata.n_vars for adata in sets.values()):
-        warnings.warn(f"{message} The others are dropped.", stacklevel=4)
+        warn(f"{message} The others are dropped.")
     return [own[common] for own in columns]
