@@ -68,7 +68,7 @@ class Problem:
 
     def trial(self, used: np.ndarray, hidden: np.ndarray, rng: np.random.Generator) -> Trial:
         """Align from the `used` anchors, however poorly they agree."""
-        first, second = pipeline.align(*self.domains, used, self.settings, rng).sides
+        first, second = pipeline.align(*self.domains, used, self.settings, rng, refuse_chance=False).sides
         shared = first.status != Status.NO_COUNTERPART, second.status != Status.NO_COUNTERPART
         return Trial((first.embedding, second.embedding), shared, hidden)
 

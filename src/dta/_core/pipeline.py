@@ -17,9 +17,18 @@ _CHANCE_PARTNERS = 32
 
 
 def align(
-    first: Domain, second: Domain, anchors: np.ndarray, settings: Settings, rng: np.random.Generator
+    first: Domain,
+    second: Domain,
+    anchors: np.ndarray,
+    settings: Settings,
+    rng: np.random.Generator,
+    *,
+    refuse_chance: bool = True,
 ) -> Alignment:
-    """Align two sides, given pairs of rows that are known to match."""
+    """Align two sides, given pairs of rows that are known to match.
+
+    Without `refuse_chance`, anchors that agree no better than chance are used all the same.
+    """
     sizes = len(first.points), len(second.points)
     measured = [
         np.arange(len(side.points)) if side.empty is None else np.flatnonzero(~side.empty) for side in (first, second)
@@ -30,7 +39,10 @@ def align(
     domains = [_subset(side, rows) for side, rows in zip((first, second), measured, strict=True)]
     pairs = np.column_stack([np.searchsorted(rows, own) for rows, own in zip(measured, anchors[usable].T, strict=True)])
 
-    comparison = (refinement if settings.refine else published).compare(domains, pairs, settings, rng)
+    if settings.refine:
+        comparison = refinement.compare(domains, pairs, settings, rng, refuse_chance=refuse_chance)
+    else:
+        comparison = published.compare(domains, pairs, settings, rng)
     trusted = pairs[~comparison.suspect]
     plan, mass, curve = match(comparison, domains, trusted, settings, rng)
     embedding = comparison.embed(plan.coupling)

@@ -18,11 +18,19 @@ _LENGTH_POWER = 0.6
 _PRIVATE_AXES = 3
 
 
-def compare(domains: list[Domain], anchors: np.ndarray, settings: Settings, rng: np.random.Generator) -> Comparison:
+def compare(
+    domains: list[Domain],
+    anchors: np.ndarray,
+    settings: Settings,
+    rng: np.random.Generator,
+    *,
+    refuse_chance: bool = True,
+) -> Comparison:
     """Compare cells by their distance in the shared space."""
     sides = [describe(domains[side], anchors[:, side], settings, rng) for side in track(range(2), "Graphs")]
     pairs = [side.features[rows] for side, rows in zip(sides, anchors.T, strict=True)]
-    check_dependence(pairs, rng)
+    if refuse_chance:
+        check_dependence(pairs, rng)
     screening = screen(pairs, [_sample(side, np.ones(len(side.features), np.float32), rng) for side in sides], rng)
     trusted = anchors[~screening.suspect]
 
