@@ -11,7 +11,7 @@ from mudata import MuData
 from dta._core.checks import check_anchors, listing
 from dta._core.chunks import Chunk
 from dta._core.inference import feature_anchors, label_anchors
-from dta._core.integration.groups import sample
+from dta._core.linalg import sample_rows
 from dta._core.model import Domain
 from dta._data.cells import annotation, by_modality, cells_of, rows_in
 from dta._data.features import feature_columns, why_features_differ
@@ -50,7 +50,7 @@ def inferred_rows(
         pairs = label_anchors([own[rows] for own, rows in zip(labels, measured, strict=True)], rng)
     else:
         keys, layers = by_modality(features_key, mods, "features_key", mdata), by_modality(layer, mods, "layer", mdata)
-        measured = [rows[np.sort(sample(len(rows), _MOST_CELLS, rng))] for rows in measured]
+        measured = [rows[np.sort(sample_rows(len(rows), _MOST_CELLS, rng))] for rows in measured]
         features = _shared_features(mdata, mods, keys, layers, measured)
         pairs = feature_anchors(
             [side.points[rows] for side, rows in zip(domains, measured, strict=True)], features, rng

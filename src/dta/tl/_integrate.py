@@ -1,6 +1,5 @@
 """Correct the batches of one AnnData."""
 
-import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -23,6 +22,7 @@ from dta._data.features import feature_columns
 from dta._data.keys import Keys
 from dta._data.representation import matrix_of, normalized, represent
 from dta._data.write import check_key, write_integration
+from dta._warn import warn
 
 
 def integrate(
@@ -213,10 +213,7 @@ def _warn_of_uncorrected(table: pd.DataFrame) -> None:
     for outcome, reason in reasons.items():
         names = table.index[table["outcome"] == outcome]
         if len(names):
-            warnings.warn(f"Left uncorrected: batch {listing(names)}, {reason}.", stacklevel=3)
+            warn(f"Left uncorrected: batch {listing(names)}, {reason}.")
     if table["family"].max() > 0:
         families = (listing(table.index[table["family"] == number]) for number in range(table["family"].max() + 1))
-        warnings.warn(
-            f"These sets of batches share no population, and each was corrected on its own: {'; '.join(families)}.",
-            stacklevel=3,
-        )
+        warn(f"These sets of batches share no population, and each was corrected on its own: {'; '.join(families)}.")

@@ -6,9 +6,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from dta._core.cost import ALL, PointCost
+from dta._core.linalg import sample_rows
 from dta._core.neighbors import kmeans
 
 _SAMPLE_PER_GROUP = 40
+_SMALLEST_GROUP = 6
+_ENOUGH_GROUPS = 30
+_ENOUGH_DIMENSIONS = 8
+_FEWEST_GROUPS = 12
 #: Beyond this a membership is zero in effect, and smaller numbers slow the arithmetic down.
 _LOWEST_EXPONENT = -25
 _TINY = 1e-12
@@ -28,7 +33,7 @@ class Groups:
     @classmethod
     def of(cls, points: np.ndarray, n_groups: int, rng: np.random.Generator) -> "Groups":
         """Split the points into at most `n_groups`."""
-        labels = kmeans(points, max(n_groups, 1), int(rng.integers(2**31)))
+        labels = kmeans(points, n_groups, int(rng.integers(2**31)))
         sizes = np.bincount(labels)
         centres = (sums_by(labels, points) / sizes[:, None]).astype(points.dtype)
         spreads = np.bincount(labels, squared_lengths(points - centres[labels])) / sizes
@@ -37,7 +42,7 @@ class Groups:
     @classmethod
     def of_sample(cls, points: np.ndarray, n_groups: int, rng: np.random.Generator) -> "Groups":
         """Split a sample that is large enough to place the centres."""
-        return cls.of(points[sample(len(points), _SAMPLE_PER_GROUP * max(n_groups, 1), rng)], n_groups, rng)
+        return cls.of(points[sample_rows(len(points), _SAMPLE_PER_GROUP * n_groups, rng)], n_groups, rng)
 
     @property
     def spread(self) -> float:
@@ -60,9 +65,15 @@ class Groups:
         return np.exp(np.maximum(exponents, _LOWEST_EXPONENT))
 
 
-def sample(n_rows: int, most: int, rng: np.random.Generator) -> np.ndarray:
-    """Pick at most `most` rows."""
-    return np.arange(n_rows) if n_rows <= most else rng.choice(n_rows, most, replace=False)
+def group_count(points: np.ndarray, most: int, size: int) -> int:
+    """Choose how many groups of about `size` points to make.
+
+    Small data get smaller groups, lest two populations share one. Few dimensions get fewer, since there the groups
+    would shrink to specks of a population.
+    """
+    n_points, n_dims = points.shape
+    wanted = max(n_points // size, min(n_points // _SMALLEST_GROUP, _ENOUGH_GROUPS), 1)
+    return min(wanted, most, max(most * n_dims // _ENOUGH_DIMENSIONS, _FEWEST_GROUPS))
 
 
 def sums_by(labels: np.ndarray, values: np.ndarray, n_labels: int | None = None) -> np.ndarray:
@@ -82,6 +93,6 @@ def squared_distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return 2 * np.maximum(PointCost(left, right).block(ALL, ALL), 0)
 
 
-def beyond_noise(squared_size: np.ndarray, noise: np.ndarray) -> np.ndarray:
+def beyond_noise(squared_size: np.ndarray, noise: np.ndarray | float) -> np.ndarray:
     """Give the James-Stein factor: the part of an estimate that its sampling variance does not explain."""
     return np.maximum(1 - noise / (squared_size + _TINY), 0)

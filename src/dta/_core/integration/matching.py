@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dta._core.integration import Correction
-from dta._core.integration.groups import Groups, squared_distances
+from dta._core.integration.groups import Groups, group_count, squared_distances
 from dta._core.model import Status
 from dta._core.transport.simplex import dense_plan
 from dta._progress import track
@@ -59,7 +59,7 @@ def match(correction: Correction, given: np.ndarray, rng: np.random.Generator) -
 
 
 def _is_private(points: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    groups = Groups.of_sample(points, min(_GROUPS, len(points) // _CELLS_PER_GROUP), rng)
+    groups = Groups.of_sample(points, group_count(points, _GROUPS, _CELLS_PER_GROUP), rng)
     batches = np.split(points, np.flatnonzero(np.diff(codes)) + 1)
     counts = np.array([groups.memberships(own, _MEMBERSHIP_WIDTH).sum(axis=0) for own in batches])
     private = []

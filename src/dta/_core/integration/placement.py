@@ -52,8 +52,8 @@ def merge(
     shifted = [replace(batches[index], points=batches[index].points + (family[index] - origin)) for index in order]
     pool = Pool(shifted[0], n_tags, rng)
     bent = [shifted[0].points]
-    for batch in track(shifted[1:], "Joining populations"):
-        bent.append(bend(batch, pool, rng))
+    for index, batch in track(list(zip(order, shifted, strict=True))[1:], "Joining populations"):
+        bent.append(bend(batch, pool, family[index] - family[order[0]], rng))
         pool.add(replace(batch, points=bent[-1]))
     merged = converge(bent, 0 if reference in family else None, rng)
     moves = [points - batches[index].points for index, points in zip(order, merged, strict=True)]

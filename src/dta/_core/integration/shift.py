@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dta._core.integration.groups import Groups, squared_distances, squared_lengths
+from dta._core.integration.groups import Groups, beyond_noise, group_count, squared_distances, squared_lengths
 from dta._core.neighbors import nearest
 from dta._core.transport.simplex import dense_plan
 
@@ -15,9 +15,15 @@ _CAPACITY = 4.0
 _MASS = 0.7
 _LOW_MASS = 0.15
 _STEPS = 5
+#: Groups cannot measure a squared shift below this share of their spread; it is left to the last step.
+_COARSENESS = 0.01
 _SIZE_PENALTY = 0.25
 #: Two clouds whose centres are further apart than this many radii barely touch.
-REACH = 1.6
+_REACH = 1.6
+_LOW_REACH = 1.0
+#: A move of this many radii of the whole pool is short beside the distances between its populations.
+_POOL_REACH = 0.6
+_SHAPE_AXES = 5
 _CHECKED_CELLS = 300
 #: A shape counts as recognised when it fits this much more closely than a Gaussian of the same covariance.
 _CLOSER_FIT = 0.8
@@ -26,14 +32,14 @@ _CLOSER_FIT = 0.8
 def find_shift(points: np.ndarray, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
     """Find the translation under which partial transport to the pool is cheapest; None if none is believable."""
     points = points[:SAMPLE_CELLS]
-    own = Groups.of(points, min(_OWN_GROUPS, len(points) // _CELLS_PER_GROUP), rng)
-    other = Groups.of(pool, min(_POOL_GROUPS, len(pool) // _CELLS_PER_GROUP), rng)
+    own = Groups.of(points, group_count(points, _OWN_GROUPS, _CELLS_PER_GROUP), rng)
+    other = Groups.of(pool, group_count(pool, _POOL_GROUPS, _CELLS_PER_GROUP), rng)
     unmoved, centred = np.zeros(points.shape[1]), pool.mean(axis=0) - points.mean(axis=0)
-    for starts, mass in (((unmoved, centred), _MASS), ((unmoved,), _LOW_MASS)):
+    for starts, mass, reach in (((unmoved, centred), _MASS, _REACH), ((unmoved,), _LOW_MASS, _LOW_REACH)):
         found = [_descend(own, other, start, mass) for start in starts]
         for _, shift in sorted(found, key=lambda scored: scored[0]):
-            if _is_believable(points[:_CHECKED_CELLS], shift, pool, rng):
-                return shift
+            if _is_believable(points[:_CHECKED_CELLS], shift, pool, reach, rng):
+                return shift * beyond_noise(shift @ shift, _COARSENESS * (own.spread + other.spread))
     return None
 
 
@@ -44,26 +50,27 @@ def _descend(own: Groups, other: Groups, shift: np.ndarray, mass: float) -> tupl
         costs = squared_distances(own.centres + shift, other.centres) / unit
         flow = dense_plan(costs, own.shares, _CAPACITY * other.shares, mass)
         # Mass that was forced onto another population must not pull.
-        pull = flow / (1 + costs) ** _POW
+        pull = flow / (1 + costs) ** 2
         shift = (pull.sum(axis=0) @ other.centres - pull.sum(axis=1) @ own.centres) / pull.sum()
     score = (flow * np.log1p(costs)).sum() / mass + _SIZE_PENALTY * np.log1p(shift @ shift / unit)
     return score, shift.astype(np.float32)
 
 
-_POW = 2
-
-
-def _is_believable(points: np.ndarray, shift: np.ndarray, pool: np.ndarray, rng: np.random.Generator) -> bool:
-    """Any one cloud can be laid on any other, so a long move needs several populations to fit at once."""
+def _is_believable(
+    points: np.ndarray, shift: np.ndarray, pool: np.ndarray, reach: float, rng: np.random.Generator
+) -> bool:
+    """Any one cloud can be laid on any other, so a move beyond `reach` radii needs several to fit at once."""
     moved = points + shift
     gaps = _gaps(moved, pool)
-    fits = gaps <= 2 * np.quantile(gaps, 0.25)
-    centre = moved[fits].mean(axis=0)
-    offsets = moved[fits] - centre
-    if shift @ shift <= REACH**2 * squared_lengths(offsets).mean():
+    fitting = moved[gaps <= 2 * np.quantile(gaps, 0.25)]
+    centre = fitting.mean(axis=0)
+    offsets = fitting - centre
+    if shift @ shift <= max(reach**2 * squared_lengths(offsets).mean(), _POOL_REACH**2 * pool.var(axis=0).sum()):
         return True
-    mixing = rng.standard_normal((_CHECKED_CELLS, len(offsets)), np.float32) / np.float32(np.sqrt(len(offsets)))
-    return bool(np.median(gaps) < _CLOSER_FIT * np.median(_gaps(centre + mixing @ offsets, pool)))
+    axes = np.linalg.svd(offsets, full_matrices=False)[2][:_SHAPE_AXES].T
+    mixing = rng.standard_normal((_CHECKED_CELLS, len(offsets))) / np.sqrt(len(offsets))
+    own, gaussian = (np.median(_gaps(cloud @ axes, pool @ axes)) for cloud in (moved, centre + mixing @ offsets))
+    return bool(own < _CLOSER_FIT * gaussian)
 
 
 def _gaps(points: np.ndarray, pool: np.ndarray) -> np.ndarray:
