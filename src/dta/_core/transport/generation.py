@@ -19,6 +19,8 @@ _NEW_PARTNERS = 8
 _SMALL = 1_500**2
 _COARSE_TOLERANCE = 0.01
 _ROWS_SAMPLED = 2_000
+#: Further rounds, each with fresh groups, while the nested solver's estimate is above twice its tolerance.
+_RETRIES = 2
 #: The last bid step and the noise in choosing partners, as a share of the gap that is left.
 _FINENESS = 0.03
 
@@ -37,7 +39,7 @@ def generate(
         raise ValueError("The transport cost has NaN or infinite values.")
     pairs, duals = _start(problem, rng)
     mean = max(float(with_costs(pairs, cost).data.mean()), RESOLUTION * ceiling)
-    solution, slack, gain = None, mean / 10, np.inf
+    solution, slack, retries = None, mean / 10, _RETRIES
     for _ in track(iter(range(_MAX_ROUNDS)), "Transport"):
         scale = ceiling + duals.prices.max()
         dtype = np.float32 if np.finfo(np.float32).eps * scale < tolerance * mean / 5 else np.float64
@@ -63,15 +65,15 @@ def generate(
             if slack <= tolerance * bound:
                 slack += _overlooked(problem, feasible, dtype, rng) if nested else 0
                 gap = float(slack / max(mean - slack, RESOLUTION * ceiling))
-                # Fresh neighbourhoods are worth another round only while rounds still pay.
-                if gap <= 2 * tolerance or gain <= tolerance * mean / 4:
+                if gap <= 2 * tolerance or not retries:
                     return solution, gap
+                retries -= 1
         # A column without a price cannot be too dear, so the rows' own choices serve it.
         found.of_columns[duals.prices == 0] = -1
         pairs = pairs + found.pairs()
         last_step = max(_FINENESS * slack, tolerance * mean / 2, RESOLUTION * ceiling / 10)
         solution = auction(problem, with_costs(pairs, cost), duals.prices, slack, last_step)
-        duals, mean, gain = solution.duals, solution.cost, abs(mean - solution.cost)
+        duals, mean = solution.duals, solution.cost
     raise RuntimeError(f"The transport solver did not come within {tolerance:.1%} of the optimum.")
 
 
