@@ -8,21 +8,23 @@ from scipy.spatial.distance import squareform
 from scipy.special import bdtr
 
 from dta._core.diffusion import Walk
-from dta._core.linalg import unit_rows
+from dta._core.linalg import sample_rows, unit_rows
 from dta._core.neighbors import kmeans
 
 _PROBES = 31
 _STEPS = 6
 _LEAST_WEIGHT = 0.02
 _CELLS_PER_GROUP = 8
-_MOST_GROUPS = 1_000
+_MOST_GROUPS = 800
+_TREES = 4
 #: A set of cells counts as a population when at most this share of its edges leads out of it.
 _LEAKAGE = 0.15
 #: Beyond one stray anchor, a private population may hold this share of the anchors that its size would suggest.
 _STRAYS = 0.03
 #: The share of cells that anchors drawn at random may leave marked, on average.
 _FALSE_ALARMS = 0.005
-_DRAWS = 200
+_DRAWS = 100
+_WITNESSES = 3_000
 _LEAST_SURPRISE = 3.0
 #: Cells beside a private population join it when their walks meet less than this share of the usual anchors.
 _SPARSE = 0.25
@@ -65,24 +67,19 @@ class Coverage:
 
     def _deserted(self) -> np.ndarray:
         """Test every population for a lack of anchors, at the level that random anchors set."""
-        n, count = len(self._density), len(self._anchors)
-        n_groups = min(n // _CELLS_PER_GROUP, int(6 * np.sqrt(n)), _MOST_GROUPS)
-        groups = kmeans(unit_rows(self._sketch), max(n_groups, 1))
-        sizes = np.bincount(groups) / n
-        if len(sizes) < 2:
-            return np.zeros(n, bool)
-        populations = _populations(self._walk.merged(groups).toarray().astype(np.float64))
-        shares = np.minimum(populations @ sizes, 1)
-        found = np.bincount(groups[self._anchors], minlength=len(sizes))
-        found = (np.vstack([found, self._rng.multinomial(count, sizes, _DRAWS)]) @ populations.T).astype(int)
-        few = found <= 1 + _STRAYS * shares * count
-        surprise = np.zeros(found.shape)
-        surprise[few] = -np.log(bdtr(found[few], count, shares[few.nonzero()[1]]) + 1e-300)
-
-        of_groups = np.column_stack([surprise[:, holds > 0].max(axis=1, initial=0) for holds in populations.T])
-        weights = np.broadcast_to(sizes, of_groups[1:].shape)
-        level = np.quantile(of_groups[1:], 1 - _FALSE_ALARMS, weights=weights, method="inverted_cdf")
-        return (of_groups[0] > max(level, _LEAST_SURPRISE))[groups]
+        n = len(self._density)
+        anchor_sets = [self._anchors, *self._rng.integers(n, size=(_DRAWS, len(self._anchors)), dtype=np.int32)]
+        witnesses = sample_rows(n, _WITNESSES, self._rng)
+        directions = unit_rows(self._sketch)
+        n_groups = int(np.clip(min(n / _CELLS_PER_GROUP, 6 * np.sqrt(n)), 1, _MOST_GROUPS))
+        observed, by_chance = np.zeros(n), np.zeros((_DRAWS, len(witnesses)))
+        # One tree can cut a population in the wrong place, so several are averaged.
+        for tree in range(_TREES):
+            groups = kmeans(directions, n_groups, tree)
+            surprise = _surprise(_populations(self._walk.merged(groups).toarray()), groups, anchor_sets) / _TREES
+            observed += surprise[0, groups]
+            by_chance += surprise[1:, groups[witnesses]]
+        return observed > max(np.quantile(by_chance, 1 - _FALSE_ALARMS), _LEAST_SURPRISE)
 
 
 def connected(graph: sp.csr_array, seeds: np.ndarray) -> np.ndarray:
@@ -95,7 +92,9 @@ def connected(graph: sp.csr_array, seeds: np.ndarray) -> np.ndarray:
 def _populations(affinity: np.ndarray) -> np.ndarray:
     """Join the groups into a tree, and give its well separated branches as rows of zeros and ones."""
     n_groups = len(affinity)
-    degrees = np.maximum(affinity.sum(axis=1), 1e-30)
+    if n_groups < 2:
+        return np.empty((0, n_groups))
+    degrees = np.maximum(affinity.sum(axis=1, dtype=np.float64), 1e-30)
     similarity = affinity / np.outer(degrees, degrees)
     merges = linkage(squareform(similarity.max() - similarity, checks=False), "average")[:-1, :2].astype(int)
     members = np.eye(n_groups + len(merges), n_groups)
@@ -103,3 +102,14 @@ def _populations(affinity: np.ndarray) -> np.ndarray:
         members[branch] = members[children].sum(axis=0)
     inside = np.einsum("ij,ij->i", members @ affinity, members)
     return members[inside >= (1 - _LEAKAGE) * (members @ degrees)]
+
+
+def _surprise(populations: np.ndarray, groups: np.ndarray, anchor_sets: list[np.ndarray]) -> np.ndarray:
+    """For each set of anchors and each group: minus the log chance of the emptiest population around the group."""
+    count, n_groups = len(anchor_sets[0]), populations.shape[1]
+    shares = np.minimum(populations @ np.bincount(groups) / len(groups), 1)
+    found = np.array([np.bincount(groups[anchors], minlength=n_groups) for anchors in anchor_sets]) @ populations.T
+    few = found <= 1 + _STRAYS * shares * count
+    surprise = np.zeros(found.shape)
+    surprise[few] = -np.log(bdtr(found[few].astype(int), count, shares[few.nonzero()[1]]) + 1e-300)
+    return np.column_stack([surprise[:, holds > 0].max(axis=1, initial=0) for holds in populations.T])
