@@ -32,3 +32,16 @@ def _aligned():
 def aligned(_aligned):
     """An alignment of 300 cells a side, a fifth of them private, that a test may change."""
     return _aligned.copy()
+
+
+@pytest.fixture(scope="session")
+def _partial():
+    mdata = dta.datasets.multiome(300, n_types=4, private=0.2)
+    dta.tl.align(mdata, anchors=mdata.obs_names[mdata.obs["paired"]][::5])
+    return mdata
+
+
+@pytest.fixture
+def partial(_partial):
+    """Like `aligned`, with enough features for the private cells to be found."""
+    return _partial.copy()

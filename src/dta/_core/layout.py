@@ -14,6 +14,7 @@ LANDMARKS = 10_000
 _NEIGHBORS = 12
 _EPOCHS = 150
 _REPELLED = 4
+_ROOM = 0.1
 _PLACED_AMONG = 4
 
 
@@ -62,7 +63,9 @@ def _relax(places: np.ndarray, neighbors: np.ndarray, state: int) -> None:
             for rank in range(epoch % 2, neighbors.shape[1], 2):
                 other = neighbors[cell, rank]
                 dx, dy = x - places[other, 0], y - places[other, 1]
-                pull = rate / (1 + dx * dx + dy * dy)
+                squared = dx * dx + dy * dy
+                # The pull fades at short range, or a small population would shrink to a point.
+                pull = rate * squared / ((_ROOM + squared) * (1 + squared))
                 x, y = x - pull * dx, y - pull * dy
                 places[other, 0] += pull * dx
                 places[other, 1] += pull * dy

@@ -1,6 +1,5 @@
 """Carry labels to other cells and store them; shared by `transfer_labels` and `map_cells`."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +16,7 @@ from dta._data.keys import COLUMNS
 from dta._data.known_labels import label_codes
 from dta._data.problem import anchors_were_given, read_problem
 from dta._data.result import Result, Side
+from dta._warn import warn
 
 
 @dataclass(frozen=True)
@@ -79,10 +79,7 @@ def learn_labels(
             held_out = across_batches(voters, np.zeros(len(voters.rows)), rng)
         else:
             if not anchors_were_given(result):
-                warnings.warn(
-                    "The anchors were inferred, and probabilities that are calibrated on them may be too high.",
-                    stacklevel=3,
-                )
+                warn("The anchors were inferred, and probabilities that are calibrated on them may be too high.")
             held_out = across_sides(read_problem(result), result.index(source), codes, n_labels, rng)
     return Labeller(labels.categories, voters, held_out, params)
 

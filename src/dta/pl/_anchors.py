@@ -8,12 +8,12 @@ from anndata import AnnData
 from mudata import MuData
 
 from dta._core.neighbors import nearest
-from dta._data.labels import labelled_side, read_labels
+from dta._data.labels import has_labels, labelled_side, read_labels
 from dta._data.result import Result, read_result
 from dta._data.stacked import stacked_pairs
 from dta.pl._coupling import check_few
 from dta.pl._map import Map, color_bar
-from dta.pl._style import BLUE, FAINT, GREY, INK, ORANGE, RED, dot, frame, literal, panels
+from dta.pl._style import BLUE, FAINT, GREY, INK, RED, SKY, dot, frame, literal, panels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -81,16 +81,16 @@ def _draw_map(ax: "Axes", cells: Map, embedding: np.ndarray, pairs: np.ndarray, 
     if len(trusted):
         distances = nearest(embedding[trusted], 1, embedding[cells.rows]).distances[:, 0]
         remoteness = distances / (np.median(distances[distances > 0]) if distances.any() else 1)
-    shades = LinearSegmentedColormap.from_list("remoteness", [FAINT, "#f5d27a", ORANGE])
+    shades = LinearSegmentedColormap.from_list("remoteness", [FAINT, SKY, BLUE])
     shaded = cells.shades(ax, "Anchors", remoteness, cmap=shades, vmin=1, vmax=_FAR)
     color_bar(ax, shaded, "Distance to an anchor / median", extend="max", ticks=range(1, _FAR + 1))
     cells.lines(ax, pairs[suspect], colors=RED, linewidths=0.5, alpha=0.5)
-    for rows, color, marker, size in ((trusted, BLUE, "o", 6000), (pairs[suspect].ravel(), RED, "X", 9000)):
+    for rows, color, marker, size in ((trusted, INK, "o", 3500), (pairs[suspect].ravel(), RED, "X", 9000)):
         x, y = cells.locate(np.random.default_rng(0).permutation(rows)[:_MOST_MARKED]).T
         area = np.clip(size / max(len(trusted), 1), size / 1500, size / 350)
         ax.scatter(x, y, s=area, color=color, marker=marker, linewidths=0, zorder=3)
     names = [f"trusted ({np.sum(~suspect):,})", f"suspect ({suspect.sum():,})"]
-    handles = [dot(BLUE), dot(RED, "X")]
+    handles = [dot(INK), dot(RED, "X")]
     ax.legend(
         handles,
         names,
@@ -106,13 +106,22 @@ def _draw_map(ax: "Axes", cells: Map, embedding: np.ndarray, pairs: np.ndarray, 
 
 
 def _count(result: Result, labels_key: str, suspect: np.ndarray) -> pd.DataFrame:
-    side = labelled_side(result, labels_key, None)
-    labels = read_labels(result, side, labels_key)
-    check_few(labels, labels_key)
-    anchored = labels[result.anchors[f"row{result.index(side) + 1}"].to_numpy()]
-    groups = {"cells": labels, "trusted": anchored[~suspect], "suspect": anchored[suspect]}
-    counts = pd.DataFrame({name: own.value_counts().to_numpy() for name, own in groups.items()}, labels.categories)
-    return counts.sort_values(["trusted", "cells"])
+    """Count each label's cells and anchors on the labelled side, or on the other if only that has the label."""
+    main, tables = labelled_side(result, labels_key, None), []
+    for side in (main, result.opposite(main)):
+        if side is main or has_labels(result, side, labels_key):
+            labels = read_labels(result, side, labels_key)
+            check_few(labels, labels_key)
+            ends = ["row1", "row2"] if side.mod is None else [f"row{result.index(side) + 1}"]
+            rows = result.anchors[ends].to_numpy()
+            groups = {
+                "cells": labels,
+                "trusted": labels[np.unique(rows[~suspect])],
+                "suspect": labels[rows[suspect].ravel()],
+            }
+            sizes = {name: own.value_counts().to_numpy() for name, own in groups.items()}
+            tables.append(pd.DataFrame(sizes, labels.categories.astype(str)))
+    return pd.concat(tables).groupby(level=0).first().sort_values(["trusted", "cells"])
 
 
 def _draw_counts(ax: "Axes", counts: pd.DataFrame) -> None:
@@ -120,14 +129,14 @@ def _draw_counts(ax: "Axes", counts: pd.DataFrame) -> None:
 
     frame(ax, "Anchors by label", "Anchors")
     rows = np.arange(len(counts))
-    ax.barh(rows, counts["trusted"], color=BLUE)
+    ax.barh(rows, counts["trusted"], color=GREY)
     bars = ax.barh(rows, counts["suspect"], left=counts["trusted"], color=RED)
     notes = [f"{trusted:,} of {cells:,} cells" for trusted, cells in counts[["trusted", "cells"]].to_numpy()]
     texts = ax.bar_label(bars, notes, padding=3, fontsize="x-small")
     ax.set_yticks(rows, map(literal, counts.index))
     for text, tick, trusted in zip(texts, ax.get_yticklabels(), counts["trusted"], strict=True):
-        text.set_color(GREY if trusted else RED)
-        tick.set_color(INK if trusted else RED)
+        text.set_color(INK if trusted else BLUE)
+        tick.set(color=INK if trusted else BLUE, weight="normal" if trusted else "bold")
     ax.tick_params("y", length=0)
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.set_xlim(0, 1.4 * max((counts["trusted"] + counts["suspect"]).max(), 1))

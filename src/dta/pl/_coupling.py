@@ -88,7 +88,9 @@ class Flows:
         (rows, first, row_title), (names, second, title) = (
             _members(result, *own) for own in zip(sides, columns, strict=True)
         )
-        # Shared labels come in the same order on both axes, so that agreement is a diagonal.
+        # Shared labels come first, in the same order on both axes, so that agreement is a diagonal.
+        order = np.argsort(~rows.isin(names), kind="stable")
+        rows, first = rows[order], first[order]
         order = np.argsort(np.where(names.isin(rows), rows.get_indexer(names), len(rows)), kind="stable")
         names, second = names[order], second[order]
         unmatched = [_unmatched(members, side) for members, side in zip((first, second), sides, strict=True)]

@@ -77,7 +77,7 @@ def embedding(
     cells = Map.of(result, basis, size)
     axes = panels(len(names), MAP_SIZE, ax)
     for own, name, shown in zip(axes, names, values, strict=True):
-        draw_cells(own, cells, result, name, shown, cmap)
+        draw_cells(own, cells, result, name, shown, as_groups=name == origin(result), cmap=cmap)
         if matches is not None:
             cells.lines(own, matches, colors=INK, linewidths=0.3, alpha=0.35)
     return axes[0] if isinstance(color, str) else axes
@@ -89,10 +89,17 @@ def origin(result: Result) -> str:
 
 
 def draw_cells(
-    ax: "Axes", cells: Map, result: Result, name: str, values: pd.Categorical | np.ndarray, cmap: str = "viridis"
+    ax: "Axes",
+    cells: Map,
+    result: Result,
+    name: str,
+    values: pd.Categorical | np.ndarray,
+    *,
+    as_groups: bool,
+    cmap: str = "viridis",
 ) -> None:
-    """Colour the map by groups or by numbers."""
-    if isinstance(values, np.ndarray) and name == origin(result):
+    """Colour the map by groups or by numbers. With `as_groups`, numbers are the names of groups."""
+    if isinstance(values, np.ndarray) and as_groups:
         values = pd.Categorical(values).rename_categories(lambda number: f"{number:.15g}")
     if isinstance(values, pd.Categorical):
         status = list(values.categories) == STATUS_NAMES
@@ -108,7 +115,8 @@ def draw_cells(
 
 def _colors(result: Result, column: str, names: pd.Index) -> list[Any]:
     """Keep the colours that scanpy gave the groups, and those of the labels that were transferred."""
-    column = column.removeprefix(f"{result.keys.key}_")
+    for prefix in (*(f"{side.mod}:" for side in result.sides), f"{result.keys.key}_"):
+        column = column.removeprefix(prefix)
     chosen: dict[str, Any] = {}
     for owner in (*(side.adata for side in result.sides[::-1]), result.data):
         stored = owner.uns.get(f"{column}_colors", ())

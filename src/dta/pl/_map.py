@@ -20,6 +20,7 @@ MOST_DOTS = 60_000
 MOST_LINES = 400
 #: Beyond this many colours the eye cannot match a dot to the legend, so groups are numbered as well.
 _UNNUMBERED = 9
+_MARK_CANDIDATES = 300
 _LEGEND_ROWS = 26
 _MOST_NAMED = 3 * _LEGEND_ROWS
 
@@ -86,7 +87,6 @@ class Map:
     def _start(self, ax: "Axes", title: str, missing: np.ndarray) -> None:
         frame(ax, title, self.caption)
         ax.set(xticks=[], yticks=[])
-        ax.set_aspect("equal", adjustable="datalim")
         ax.spines[:].set_visible(False)
         if missing.any():
             self._dots(ax, missing, color=FAINT)
@@ -96,21 +96,24 @@ class Map:
         return ax.scatter(x, y, s=self.size, linewidths=0, rasterized=True, **style)
 
     def _mark(self, ax: "Axes", codes: np.ndarray, marks: Sequence[str]) -> None:
-        """Write each group's mark on the cell nearest its middle that is clear of the marks so far."""
+        """Write each group's mark where the group is densest, away from the marks so far. Small groups go first."""
         from matplotlib.patheffects import withStroke
 
         placed = np.isfinite(self.places).all(axis=1)
         clear = placed.copy()
-        spacing = 0.04 * np.ptp(self.places[placed], axis=0).max()
+        spacing = 0.045 * np.ptp(self.places[placed], axis=0).max()
         for code in np.argsort(np.bincount(codes[codes >= 0], minlength=len(marks)), kind="stable").tolist():
-            rows = np.flatnonzero((codes == code) & placed)
+            rows = np.flatnonzero((codes == code) & placed)[:_MARK_CANDIDATES]
             if not len(rows):
                 continue
-            offsets = np.abs(self.places[rows] - np.median(self.places[rows], axis=0)).sum(axis=1)
-            x, y = self.places[rows[np.argmin(offsets + 3 * spacing * ~clear[rows])]]
+            own = self.places[rows]
+            density = np.exp(-np.sum(((own[:, None] - own) / (spacing or 1)) ** 2, axis=2)).sum(axis=1)
+            x, y = own[np.argmax(density * np.where(clear[rows], 1, 0.2))]
             clear &= np.hypot(*(self.places - (x, y)).T) > spacing
             halo = [withStroke(linewidth=2, foreground="white")]
-            ax.text(x, y, marks[code], ha="center", va="center", fontsize="x-small", color=INK, path_effects=halo)
+            ax.text(
+                x, y, marks[code], ha="center", va="center", size="x-small", weight="bold", color=INK, path_effects=halo
+            )
 
 
 def color_bar(ax: "Axes", shaded: Any, label: str = "", **options: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 from mudata import MuData
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def summary(
-    data: MuData | AnnData, labels_key: str | None = None, *, basis: str | None = None, key: str = "dta"
+    data: MuData | AnnData, labels_key: str | None = None, *, basis: str | np.ndarray | None = None, key: str = "dta"
 ) -> "dict[str, Axes]":
     """Draw one figure that shows how well an alignment went.
 
@@ -63,7 +64,7 @@ def summary(
     cells = Map.of(result, basis)
     colors["status"] = "status"
     draw: dict[str, Callable[[Axes], object]] = {
-        panel: partial(draw_cells, cells=cells, result=result, name=name, values=values[panel])
+        panel: partial(draw_cells, cells=cells, result=result, name=name, values=values[panel], as_groups=True)
         for panel, name in colors.items()
     }
     if isinstance(data, MuData):

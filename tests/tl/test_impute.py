@@ -1,0 +1,92 @@
+import anndata as ad
+import mudata as md
+import numpy as np
+import pytest
+import scanpy as sc
+import scipy.sparse as sp
+from tools import aligned_task, imputation_scores
+
+import dta
+from dta._core import chunks
+from dta.tl import _impute
+
+
+def test_proteins_beat_regression_on_the_anchors():
+    cells = dta.datasets.multiome(500, mod2="protein", n_genes=200)
+    scores = imputation_scores(aligned_task(md.MuData({"rna": cells["rna"], "adt": cells["protein"]}), 0.05, False, 0))
+    assert scores.pop("`impute`") > max(scores.values())
+
+
+@pytest.mark.parametrize(("name", "share"), [("neurips_cite_600", 0.05), ("pbmc_cite_6k", 0.01)])
+def test_real_proteins_beat_regression_on_the_anchors(data_dir, name, share):
+    scores = imputation_scores(aligned_task(md.read_h5mu(data_dir / f"{name}.h5mu"), share, False, 0))
+    assert scores.pop("`impute`") > max(scores.values())
+
+
+def test_counts_are_normalised_as_scanpy_does_and_only_once(aligned):
+    logged = aligned["rna"].copy()
+    sc.pp.normalize_total(logged)
+    sc.pp.log1p(logged)
+    aligned["rna"].layers["logged"] = logged.X
+    expected = dta.tl.impute(aligned, source="rna", layer="logged", normalize=False).X
+    np.testing.assert_allclose(dta.tl.impute(aligned, source="rna").X, expected, atol=1e-4)
+    np.testing.assert_allclose(dta.tl.impute(aligned, source="rna", layer="logged").X, expected, atol=1e-6)
+
+
+def test_predictions_are_means_of_cells_that_have_a_counterpart(partial):
+    rna, atac = partial["rna"], partial["atac"]
+    rna.layers["mark"] = np.where(
+        (rna.obs["dta_status"] == "no_counterpart").to_numpy()[:, None], 1e6, np.full(rna.shape, 7)
+    )
+    imputed = dta.tl.impute(partial, rna.var_names[0], layer="mark", normalize=False)
+    alone = (atac.obs["dta_status"] == "no_counterpart").to_numpy()
+    assert imputed.obs_names.equals(atac.obs_names)
+    assert alone.any()
+    np.testing.assert_allclose(imputed.X[:, 0], np.where(alone, np.nan, 7), rtol=1e-5)
+
+
+def test_features_come_in_the_order_asked_and_any_name_saves(aligned, tmp_path):
+    aligned["rna"].var_names = ["F4/80", *aligned["rna"].var_names[1:]]
+    names = [aligned["rna"].var_names[5], "F4/80"]
+    dta.tl.impute(aligned, iter(names)).write(tmp_path / "imputed.h5ad")
+    saved = ad.read_h5ad(tmp_path / "imputed.h5ad")
+    assert saved.var_names.tolist() == names
+    np.testing.assert_allclose(saved.X, dta.tl.impute(aligned, source="rna").X[:, [5, 0]], rtol=1e-5)
+
+
+def test_blocks_files_and_workers_give_the_in_memory_result(aligned, tmp_path, monkeypatch):
+    distributed, array = pytest.importorskip("distributed"), pytest.importorskip("dask.array")
+    expected = dta.tl.impute(aligned, source="rna").X
+    aligned.write(tmp_path / "aligned.h5mu")
+    monkeypatch.setattr(chunks, "CHUNK_VALUES", 3_000)
+    monkeypatch.setattr(_impute, "BLOCK_VALUES", 15_000)
+    backed = md.read_h5mu(tmp_path / "aligned.h5mu", backed="r")
+    np.testing.assert_allclose(dta.tl.impute(backed, source="rna").X, expected, atol=1e-5)
+
+    aligned["rna"].X = array.from_array(sp.csr_matrix(aligned["rna"].X), chunks=(70, -1), asarray=False)
+    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, distributed.Client(cluster) as client:
+        np.testing.assert_allclose(dta.tl.impute(aligned, source="rna").X, expected, atol=1e-5)
+        assert min(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
+
+
+def test_a_request_beyond_memory_is_refused_before_reading(aligned, monkeypatch):
+    memory = pytest.importorskip("psutil").virtual_memory()._replace(available=200_000)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
+    assert dta.tl.impute(aligned, aligned["atac"].var_names[:3]).shape == (300, 3)
+    aligned["atac"].X = None
+    with pytest.raises(ValueError, match=r"Imputing 300 features .* GB .* fewer `features`"):
+        dta.tl.impute(aligned)
+
+
+def test_bad_features_are_named(aligned):
+    first, second = aligned["rna"].var_names[:2]
+    with pytest.raises(KeyError, match="no feature 'CD99' in modality 'rna' or 'atac'"):
+        dta.tl.impute(aligned, "CD99")
+    with pytest.raises(KeyError, match="no feature 'CD99' in modality 'rna'"):
+        dta.tl.impute(aligned, [first, "CD99"])
+    with pytest.raises(ValueError, match="empty"):
+        dta.tl.impute(aligned, [])
+    aligned["rna"].var_names = aligned["rna"].var_names.where(aligned["rna"].var_names != second, first)
+    with pytest.raises(ValueError, match="Several features"):
+        dta.tl.impute(aligned, first)
