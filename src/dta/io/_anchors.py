@@ -74,6 +74,7 @@ def _titled(columns: list[Column], labels: Sequence[str]) -> list[Column]:
 
 
 def _without_row_names(path: Path, columns: list[Column], names: Set[str]) -> list[Column]:
+    """Drop a first column that R or pandas added. Where cells are named by numbers, it may look like names."""
     first, *others = columns
     if not others:
         return columns

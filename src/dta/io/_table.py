@@ -25,7 +25,7 @@ class Column:
 
 
 def read_columns(path: Path, names: Set[str]) -> tuple[list[int], list[Column]]:
-    """Give the line numbers of the data, and the columns that are not empty.
+    """Give the line numbers of the data, and the columns that have a title or a value.
 
     The cell `names` decide what a guess otherwise would: the delimiter, and where titles and the header end.
     """
@@ -39,12 +39,12 @@ def read_columns(path: Path, names: Set[str]) -> tuple[list[int], list[Column]]:
     header = next((row for line, row in reversed(rows.items()) if line < start), [])
     if len(header) == width - 1 > 0 and "" not in header:  # R's `write.table` leaves the row names without a field
         header = ["", *header]
-    titles = header if len(header) == width else [None] * width
+    titles = header if len(header) >= width else [None] * width
     columns = [
         Column(title, [row[place] if place < len(row) else "" for row in data.values()])
         for place, title in enumerate(titles)
     ]
-    return list(data), [column for column in columns if any(column.values)]
+    return list(data), [column for column in columns if column.title or any(column.values)]
 
 
 def _text(path: Path) -> str:
@@ -71,7 +71,8 @@ def _split(text: str, delimiter: str) -> _Rows:
 
 
 def _fit(rows: _Rows, names: Set[str]) -> tuple[int, int]:
-    return sum(field in names for row in rows.values() for field in row), sum(len(row) > 1 for row in rows.values())
+    """Rank a delimiter by the names that it uncovers or, failing that, by whether it splits the last row."""
+    return sum(field in names for row in rows.values() for field in row), len(next(reversed(rows.values()), [])) > 1
 
 
 def _first_data_line(path: Path, rows: _Rows, names: Set[str]) -> int:

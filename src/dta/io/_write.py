@@ -1,6 +1,5 @@
 """Save data without ever leaving half a file."""
 
-import os
 from os import PathLike
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from mudata import MuData
 
 from dta._mudata import quietly
 from dta.io._atomic import staged
+from dta.io._hdf5 import write_hdf5
 
 
 def write(data: AnnData | MuData, path: str | PathLike[str], *, overwrite: bool = False) -> None:
@@ -40,9 +40,9 @@ def write(data: AnnData | MuData, path: str | PathLike[str], *, overwrite: bool 
             if path.suffix == ".zarr":
                 data.write_zarr(draft)
             else:
-                data.write(draft)
-        except (OSError, RuntimeError) as error:  # HDF5 reports a failed close as a RuntimeError
-            raise OSError(f"Cannot write {str(path)!r}: {_reason(error)}. Nothing was replaced.") from error
+                write_hdf5(data, draft)
+        except OSError as error:
+            raise OSError(f"Cannot write {str(path)!r}: {error.strerror or error}. Nothing was replaced.") from error
 
 
 def check_suffix(path: Path, kind: type) -> None:
@@ -50,13 +50,3 @@ def check_suffix(path: Path, kind: type) -> None:
     suffix = ".h5mu" if issubclass(kind, MuData) else ".h5ad"
     if path.suffix not in (suffix, ".zarr"):
         raise ValueError(f"Cannot save this {kind.__name__} as {str(path)!r}. End the name in {suffix} or .zarr.")
-
-
-def _reason(error: BaseException) -> str:
-    """Find the operating system's own words, such as "No space left on device", under HDF5's."""
-    cause: BaseException | None = error
-    while cause is not None:
-        if isinstance(cause, OSError) and cause.errno:
-            return os.strerror(cause.errno)
-        cause = cause.__context__
-    return str(error)
