@@ -3,6 +3,7 @@ import numpy as np
 import oracle
 import pytest
 
+import dta
 from dta._core.cost import ALL, DenseCost, PointCost
 from dta._core.mass import cost_curve, knee
 
@@ -58,3 +59,13 @@ def test_weights_move_the_knee():
     private = costs.min(axis=1) > 0.3, costs.min(axis=0) > 0.3
     assert chosen_mass(cost, weights=tuple(1.0 + 3 * side for side in private)) == pytest.approx(0.5, abs=0.03)
     assert chosen_mass(cost, weights=tuple(1.0 - side for side in private)) == 1
+
+
+@pytest.mark.parametrize("refine", [False, True])
+@pytest.mark.parametrize(("private", "tolerance"), [(0, 0.02), (0.3, 0.05)])
+def test_align_chooses_the_shared_mass(refine, private, tolerance):
+    mdata = dta.datasets.multiome((700, 900), private=private)
+    anchors = mdata.obs_names[mdata.obs["paired"]][::10]
+    dta.tl.align(mdata, anchors=anchors, refine=refine)
+    truth = 1 - 700 * private / (700 - len(anchors))
+    assert mdata.uns["dta"]["mass"] == pytest.approx(truth, abs=tolerance)
