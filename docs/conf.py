@@ -1,0 +1,56 @@
+"""Sphinx settings."""
+
+import os
+from importlib.metadata import version as installed_version
+
+project = "dta"
+author = "The dta developers"
+copyright = author
+release = installed_version("dta-sc")
+
+extensions = [
+    "myst_nb",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx.ext.intersphinx",
+    "sphinx.ext.napoleon",
+    "sphinx.ext.viewcode",
+    "sphinx_autodoc_typehints",
+    "sphinx_copybutton",
+]
+exclude_patterns = ["_build", "**.ipynb_checkpoints"]
+templates_path = ["_templates"]
+default_role = "literal"
+napoleon_google_docstring = False
+napoleon_use_rtype = False
+typehints_defaults = "braces"
+myst_enable_extensions = ["colon_fence", "deflist", "dollarmath"]
+myst_heading_anchors = 3
+copybutton_exclude = ".linenos, .gp, .go"
+
+# Notebooks are stored without outputs and run here. The first needs a large download, so it is shown without any.
+nb_execution_mode = "force"
+nb_execution_excludepatterns = ["*neurips*"]
+nb_execution_in_temp = True
+nb_execution_raise_on_error = True
+nb_execution_show_tb = True
+nb_execution_timeout = 600
+nb_output_stderr = "remove"
+os.environ.pop("MPLBACKEND", None)  # it would keep the figures out of the pages
+
+# Links into other projects need the network, so they are made only for the published site. Ours are always checked.
+nitpicky = True
+nitpick_ignore_regex = [("py:.*", r"(?!dta\.[^_]).*")]
+if os.environ.get("READTHEDOCS"):
+    intersphinx_mapping = {
+        "anndata": ("https://anndata.readthedocs.io/en/stable", None),
+        "matplotlib": ("https://matplotlib.org/stable", None),
+        "mudata": ("https://mudata.readthedocs.io/stable", None),
+        "numpy": ("https://numpy.org/doc/stable", None),
+        "pandas": ("https://pandas.pydata.org/docs", None),
+        "python": ("https://docs.python.org/3", None),
+        "scipy": ("https://docs.scipy.org/doc/scipy", None),
+    }
+
+html_theme = "sphinx_book_theme"
+html_title = project
