@@ -95,7 +95,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run every task on every file, and print means over the seeds and directions."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of .h5mu files")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     options = parser.parse_args(arguments)
     labels, proteins = [], []
     for path in sorted(options.data.glob("*.h5mu")):

@@ -76,10 +76,11 @@ def test_panels_and_calls_share_one_map(aligned):
 
 
 def test_the_mass_curve_shows_what_was_stored(aligned):
-    curve, mark = dta.pl.mass_curve(aligned).lines
+    curve, chance, mark = dta.pl.mass_curve(aligned).lines
     record = aligned.uns["dta"]
     np.testing.assert_array_equal(curve.get_xydata().T, [record["curve"]["masses"], record["curve"]["costs"]])
     assert mark.get_xdata()[0] == record["mass"]
+    assert chance.get_ydata()[0] > curve.get_ydata().max()
 
 
 def test_the_coupling_is_a_table_of_partners(aligned):

@@ -46,14 +46,14 @@ def test_proportions_may_differ_and_labels_may_be_missing():
 
 
 def test_an_arbitrary_alignment_gets_low_probabilities():
-    mdata = dta.datasets.multiome(500, n_genes=120, n_features=300, n_types=4)
+    mdata = dta.datasets.multiome(500, n_genes=120, n_features=300, n_types=10)
     names = mdata.obs_names[:100].to_numpy(object)
     dta.tl.align(mdata, anchors=np.c_[names, np.roll(names, 1)], refine=False, mass=1.0)
     dta.tl.transfer_labels(mdata, "cell_type")
     obs = mdata["atac"].obs.query("dta_status == 'matched'")
     right = obs[NAME].to_numpy(str) == obs["cell_type"].to_numpy(str)
-    assert right.mean() < 0.6
-    assert obs[f"{NAME}_probability"].mean() < 0.5
+    assert right.mean() < 0.4
+    assert obs[f"{NAME}_probability"].mean() == pytest.approx(right.mean(), abs=0.15)
 
 
 def test_labels_with_slashes_or_numbers_are_saved(aligned, tmp_path):

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
@@ -75,7 +76,7 @@ def write_alignment(
         "modalities": np.array(mods, dtype=object),
         **record,
         "mass": float(alignment.mass),
-        "curve": {"masses": alignment.curve.masses, "costs": alignment.curve.costs},
+        "curve": asdict(alignment.curve),
         "anchors": pd.DataFrame(
             {
                 "cell1": names[0][anchors[:, 0]],

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from mudata import MuData
 
 from dta._data.result import read_alignment
-from dta.pl._style import BLUE, RED, frame, note, panels
+from dta.pl._style import BLUE, GREY, RED, frame, note, panels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,9 +45,11 @@ def mass_curve(mdata: MuData, *, key: str = "dta", ax: "Axes | None" = None) -> 
         return ax
     frame(ax, "Transported mass", "Share of the smaller side's non-anchor cells", "Mean cost between groups of cells")
     ax.plot(masses, costs, color=BLUE, linewidth=2)
+    chance = float(record["curve"]["chance"])
+    ax.axhline(chance, color=GREY, linestyle=":", linewidth=1, label="matching at random")
     how = "chosen" if isinstance(record["params"]["mass"], str) else "given"
     ax.axvline(mass, color=RED, linestyle="--", linewidth=1, label=f"{how} mass: {mass:.2f}")
-    ax.legend(loc="upper left", frameon=False, fontsize="small")
+    ax.legend(loc="center left", frameon=False, fontsize="small")
     ax.set_xlim(0, 1.02)
     ax.set_ylim(bottom=0)
     return ax

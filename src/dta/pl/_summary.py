@@ -76,9 +76,9 @@ def summary(
     n_columns = 3 if len(draw) > 4 else 2
     n_rows = len(draw) // n_columns
     figure = plt.figure(figsize=(5.4 * n_columns, 4.6 * n_rows), layout="constrained")
-    # Each panel has its own margins, or one long legend would squeeze the panels beside it.
-    parts = figure.subfigures(n_rows, n_columns, squeeze=False, wspace=0.03, hspace=0.03).ravel()
-    axes = {panel: part.add_subplot() for panel, part in zip(draw, parts, strict=True)}
+    grid = figure.add_gridspec(n_rows, n_columns, wspace=0.04, hspace=0.04)
+    # In a grid of its own each panel has its own margins, or long tick labels would squeeze a whole column.
+    axes = {panel: figure.add_subplot(grid[index].subgridspec(1, 1)[0]) for index, panel in enumerate(draw)}
     for panel, ax in axes.items():
         draw[panel](ax)
     return axes
