@@ -97,7 +97,7 @@ def real(options: argparse.Namespace) -> Iterator[Row]:
 
 
 def splatter(options: argparse.Namespace) -> Iterator[Row]:
-    """The same on Splatter's model, with three batches of which one has a population of its own."""
+    """Score the same on Splatter's model, with three batches of which one has a population of its own."""
     for effect in (0.0, 0.1, 0.3, 0.6):
         shared, partial = (
             dta.datasets.splatter_batches(1000, batch_effect=effect, private=[p, 0, 0]) for p in (0, 0.2)

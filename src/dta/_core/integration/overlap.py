@@ -13,7 +13,7 @@ SMOOTHING_WIDTH = 3.0
 #: Every group hears this much of every other, so a population on its own takes its batch's mean displacement.
 _GLOBAL_AFFINITY = 0.015
 #: How quickly a group loses its say as a batch's share of it departs from that of the surroundings.
-_IMBALANCE_POWER = 4
+_IMBALANCE_POWER = 3
 #: Counts that differ by this many cells are no imbalance.
 _CHANCE_CELLS = 2.0
 _TINY = 1e-6

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dta._core.integration.groups import Groups, beyond_noise, group_count, squared_distances, squared_lengths
+from dta._core.integration.groups import Groups, beyond_noise, group_count, squared_distances
 from dta._core.neighbors import nearest
 from dta._core.transport.simplex import dense_plan
 
@@ -14,18 +14,23 @@ _CELLS_PER_GROUP = 4
 _CAPACITY = 4.0
 _MASS = 0.7
 _LOW_MASS = 0.15
-_STEPS = 5
+_STEPS = 8
+_SETTLED = 1e-3
 #: Groups cannot measure a squared shift below this share of their spread; it is left to the last step.
 _COARSENESS = 0.01
+#: Of two shifts that fit about equally well, the shorter wins.
 _SIZE_PENALTY = 0.25
 #: Two clouds whose centres are further apart than this many radii barely touch.
 _REACH = 1.6
+#: The edges of any two clouds can be brought to touch, so a match of little mass has less reach.
 _LOW_REACH = 1.0
 #: A move of this many radii of the whole pool is short beside the distances between its populations.
 _POOL_REACH = 0.6
 _SHAPE_AXES = 5
 _CHECKED_CELLS = 300
-#: A shape counts as recognised when it fits this much more closely than a Gaussian of the same covariance.
+#: A shape is recognised if its cells lie about as near to the pool's as those do to each other,
+_LOOSEST_FIT = 1.3
+#: and this much nearer than a Gaussian's of the same covariance.
 _CLOSER_FIT = 0.8
 
 
@@ -51,7 +56,10 @@ def _descend(own: Groups, other: Groups, shift: np.ndarray, mass: float) -> tupl
         flow = dense_plan(costs, own.shares, _CAPACITY * other.shares, mass)
         # Mass that was forced onto another population must not pull.
         pull = flow / (1 + costs) ** 2
-        shift = (pull.sum(axis=0) @ other.centres - pull.sum(axis=1) @ own.centres) / pull.sum()
+        step = (pull.sum(axis=0) @ other.centres - pull.sum(axis=1) @ own.centres) / pull.sum() - shift
+        shift = shift + step
+        if step @ step < _SETTLED * unit:
+            break
     score = (flow * np.log1p(costs)).sum() / mass + _SIZE_PENALTY * np.log1p(shift @ shift / unit)
     return score, shift.astype(np.float32)
 
@@ -60,16 +68,19 @@ def _is_believable(
     points: np.ndarray, shift: np.ndarray, pool: np.ndarray, reach: float, rng: np.random.Generator
 ) -> bool:
     """Any one cloud can be laid on any other, so a move beyond `reach` radii needs several to fit at once."""
+    if shift @ shift <= _POOL_REACH**2 * pool.var(axis=0).sum():
+        return True
     moved = points + shift
     gaps = _gaps(moved, pool)
-    fitting = moved[gaps <= 2 * np.quantile(gaps, 0.25)]
-    centre = fitting.mean(axis=0)
-    offsets = fitting - centre
-    if shift @ shift <= max(reach**2 * squared_lengths(offsets).mean(), _POOL_REACH**2 * pool.var(axis=0).sum()):
+    if shift @ shift <= reach**2 * moved[gaps <= 2 * np.quantile(gaps, 0.25)].var(axis=0).sum():
         return True
-    axes = np.linalg.svd(offsets, full_matrices=False)[2][:_SHAPE_AXES].T
-    mixing = rng.standard_normal((_CHECKED_CELLS, len(offsets))) / np.sqrt(len(offsets))
-    own, gaussian = (np.median(_gaps(cloud @ axes, pool @ axes)) for cloud in (moved, centre + mixing @ offsets))
+    fitting = moved[gaps <= _LOOSEST_FIT * np.median(nearest(pool, 2, pool[:_CHECKED_CELLS]).distances[:, 1])]
+    if len(fitting) < len(moved) / 2:
+        return False
+    centre = fitting.mean(axis=0)
+    axes = np.linalg.svd(fitting - centre, full_matrices=False)[2][:_SHAPE_AXES].T
+    twin = centre + rng.standard_normal((_CHECKED_CELLS, len(fitting))) @ (fitting - centre) / np.sqrt(len(fitting))
+    own, gaussian = (np.median(_gaps(cloud @ axes, pool @ axes)) for cloud in (moved, twin))
     return bool(own < _CLOSER_FIT * gaussian)
 
 
