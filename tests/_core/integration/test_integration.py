@@ -79,6 +79,13 @@ def test_a_noisier_batch_gets_the_same_spread():
     assert second / first == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.parametrize("distance", [50, 1000])
+def test_an_outlier_does_not_steer_the_rest(distance):
+    points, batch, _, truth = clouds([[1, 1, 1]] * 2, n=[3000, 4000])
+    points[0] += distance
+    assert error(run(points, batch).points[1:], truth[1:]) < 0.15
+
+
 def test_the_linear_map_is_gaussian_transport_to_first_order():
     rng = np.random.default_rng(0)
     change = rng.normal(0, 0.02, (4, 4))

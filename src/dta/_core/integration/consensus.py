@@ -28,8 +28,9 @@ def carry_along(
     """Give further measurements the same local mean in all batches, whose corrected points say what is local."""
     for _ in range(_CARRYING_ROUNDS):
         overlap = Overlap(batches, rng)
-        fields = seen_from(reference, overlap.fields(*overlap.means(values))).astype(np.float32)
-        values = [own + members @ field for own, members, field in zip(values, overlap.members, fields, strict=True)]
+        own, pooled = overlap.means(values)
+        fields = seen_from(reference, overlap.fields(pooled - own)).astype(np.float32)
+        values = [old + members @ field for old, members, field in zip(values, overlap.members, fields, strict=True)]
     return values
 
 
@@ -38,7 +39,7 @@ def _moves(
 ) -> list[np.ndarray]:
     overlap = Overlap(batches, rng)
     own, pooled = overlap.means(batches)
-    fields = overlap.fields(own, pooled)
+    fields = overlap.fields(overlap.groups.limited(pooled - own))
     fields *= beyond_noise(squared_lengths(fields), overlap.noise())[..., None]
     fields = seen_from(reference, fields).astype(np.float32)
     moves = [members @ field for members, field in zip(overlap.members, fields, strict=True)]

@@ -16,6 +16,8 @@ _ENOUGH_DIMENSIONS = 8
 _FEWEST_GROUPS = 12
 #: Beyond this a membership is zero in effect, and smaller numbers slow the arithmetic down.
 _LOWEST_EXPONENT = -25
+#: In radii of a group.
+_LONGEST_OFFSET = 3.0
 _TINY = 1e-12
 
 
@@ -58,6 +60,11 @@ class Groups:
         np.exp(np.maximum(scores, _LOWEST_EXPONENT, out=scores), out=scores)
         scores /= scores.sum(axis=1, keepdims=True)
         return scores
+
+    def limited(self, offsets: np.ndarray) -> np.ndarray:
+        """Shorten offsets that reach far beyond a group, so that an outlier cannot steer the cells around it."""
+        longest = _LONGEST_OFFSET**2 * self.spread
+        return offsets * np.sqrt(longest / np.maximum(squared_lengths(offsets), longest))[..., None]
 
     def affinities(self, width: float) -> np.ndarray:
         """Give the Gaussian kernel between the centres."""

@@ -16,6 +16,8 @@ _GLOBAL_AFFINITY = 0.015
 _IMBALANCE_POWER = 3
 #: Counts that differ by this many cells are no imbalance.
 _CHANCE_CELLS = 2.0
+#: Cells' worth of evidence for staying, which decides where a batch overlaps with nothing.
+_INERTIA = 0.01
 _TINY = 1e-6
 
 
@@ -30,23 +32,23 @@ class Overlap:
         self.counts = np.array([own.sum(axis=0, dtype=np.float64) for own in self.members]) + _TINY
         self.kernel = self.groups.affinities(SMOOTHING_WIDTH) + _GLOBAL_AFFINITY
         self.weights = self._shared_mass()
+        self._evidence = self.weights @ self.kernel + _INERTIA
 
     def means(self, values: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Give the groups' means of `values`: for each batch, and for all together."""
         sums = np.array([members.T @ own for members, own in zip(self.members, values, strict=True)])
         return sums / self.counts[..., None], sums.sum(axis=0) / self.counts.sum(axis=0)[:, None]
 
-    def fields(self, own: np.ndarray, pooled: np.ndarray) -> np.ndarray:
-        """Smooth the differences between the `means` over the groups, for each batch."""
-        weighted = self.weights[..., None] * (pooled - own)
-        return self.kernel @ weighted / (self.weights @ self.kernel)[..., None]
+    def fields(self, differences: np.ndarray) -> np.ndarray:
+        """Smooth each batch's differences from the pooled means over the groups."""
+        return self.kernel @ (self.weights[..., None] * differences) / self._evidence[..., None]
 
     def noise(self) -> np.ndarray:
         """Give the expected squared length of the points' `fields` if there were no batch effect."""
         squares = np.array([np.einsum("ij,ij->j", own, own) for own in self.members], np.float64)
         pooled = self.counts.sum(axis=0)
         variances = squares * (1 / self.counts - 1 / pooled) ** 2 + (squares.sum(axis=0) - squares) / pooled**2
-        return self.groups.spread * ((self.weights**2 * variances) @ self.kernel**2) / (self.weights @ self.kernel) ** 2
+        return self.groups.spread * ((self.weights**2 * variances) @ self.kernel**2) / self._evidence**2
 
     def _shared_mass(self) -> np.ndarray:
         """Give the mass that partial transport keeps within each group, less where one side is crowded out."""

@@ -37,7 +37,7 @@ def find_families(batches: list[Batch], n_tags: int, rng: np.random.Generator) -
 def _shift_onto(pool: Pool, batch: Batch, rng: np.random.Generator) -> np.ndarray | None:
     rows, moves = pool.known_moves(batch)
     if len(rows):
-        return moves.mean(axis=0)
+        return np.median(moves, axis=0)
     all_known_to_differ = (batch.tags >= 0).all() and (pool.tags >= 0).all()
     return None if all_known_to_differ else find_shift(batch.points, pool.points, rng)
 

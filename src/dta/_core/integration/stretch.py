@@ -17,7 +17,10 @@ def stretches(
 ) -> list[np.ndarray]:
     """Give each cell's move, which is linear in its offset from the pooled `centres` around it."""
     n_groups, n_dims = centres.shape
-    offsets = [points - members @ centres for points, members in zip(batches, overlap.members, strict=True)]
+    offsets = [
+        overlap.groups.limited(points - members @ centres)
+        for points, members in zip(batches, overlap.members, strict=True)
+    ]
     labels = [members.argmax(axis=1) for members in overlap.members]
     regions = rng.permutation(n_groups)[:_REGIONS]
     maps = _maps(*_covariances(offsets, labels, overlap, regions), _RIDGE * overlap.groups.spread / n_dims)
