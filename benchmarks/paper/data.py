@@ -11,6 +11,7 @@ from mudata import MuData
 
 import dta
 from dta._data.cells import annotation
+from dta._mudata import quietly
 
 from . import stl10
 from .problem import Domains, Problem
@@ -116,7 +117,12 @@ def _make_partial(problem: Problem, rng: np.random.Generator) -> Problem:
     )
 
 
-_h5mu = _from_file(lambda path: _components(mudata.read_h5mu(path)))
+@_from_file
+def _h5mu(path: Path) -> tuple:
+    with quietly():
+        return _components(mudata.read_h5mu(path))
+
+
 _stl10 = _from_file(lambda path: stl10.features(path, stl10.resnet18()))
 
 DATA_SETS = {

@@ -9,6 +9,7 @@ from mudata import MuData
 
 from dta._core.embedding import joint_affinity
 from dta._core.kernel import decay_kernel
+from dta._core.model import Settings
 from dta._core.neighbors import nearest
 
 
@@ -24,9 +25,9 @@ class Domains:
         """Equation 1 on each side, with the paper's k = alpha = 10."""
         return decay_kernel(self.first, 10, 10), decay_kernel(self.second, 10, 10)
 
-    def affinity(self, coupling: sp.csr_array) -> sp.csr_array:
+    def affinity(self, coupling: sp.csr_array, mu: float = Settings.mu) -> sp.csr_array:
         """Join both sides through a coupling by equation 5."""
-        return joint_affinity(*self.kernels, coupling, 0.5)
+        return joint_affinity(*self.kernels, coupling, mu)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from .regression import predict
 TEST_SHARE = 0.2
 MAX_TRAINING_PAIRS = 2000
 _VOTERS = (1, 10)
+#: The paper does not state its mu; this is the value in its authors' code.
+_AUTHORS_MU = 2 / 3
 
 
 def score_reference(method: str, problem: Problem, anchors: np.ndarray, seed: int) -> dict[str, float]:
@@ -58,8 +60,11 @@ def assigned(coupling: sp.csr_array) -> np.ndarray:
 def _partial(problem: Problem, anchors: np.ndarray, coupling: sp.csr_array, seed: int) -> dict[str, float]:
     partners, shared = assigned(coupling), problem.partner >= 0
     right = (partners >= 0) & (problem.labels[1][partners] == problem.labels[0])
+    labels = np.concatenate(problem.labels)
+    authors, ours = (graph_accuracy(problem.domains.affinity(coupling, mu), labels, seed) for mu in (_AUTHORS_MU, 0.5))
     return {
-        **graph_accuracy(problem.domains.affinity(coupling), np.concatenate(problem.labels), seed),
+        **authors,
+        **{f"{name}_half": value for name, value in ours.items()},
         "shared_right": float(right[np.setdiff1d(np.flatnonzero(shared), anchors[:, 0])].mean()),
         "private_unmatched": float(np.mean(partners[~shared] < 0)),
     }

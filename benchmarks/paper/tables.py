@@ -18,6 +18,7 @@ TABLES = {
     "Table 3b": {"foscttm_10d": ("10-d", False), "foscttm_2d": ("2-d", False)},
     "Table 4a": {"partial_1": ("1 neighbour", True), "partial_10": ("10 neighbours", True)},
     "Table 4b": {"shared_right": ("Shared", True), "private_unmatched": ("Private", True)},
+    "Table 4c": {"partial_1_half": ("1 neighbour", True), "partial_10_half": ("10 neighbours", True)},
     "Partner rank": {"rank_mean": ("Mean", False), "rank_median": ("Median", False)},
 }
 #: Data sets whose published figures are filed under another name.
