@@ -44,7 +44,7 @@ def build_parser() -> Parser:
 
 def _run(args: Namespace) -> int:
     def show_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
-        if not issubclass(category, FutureWarning | DeprecationWarning):  # those are for programmers
+        if issubclass(category, UserWarning | RuntimeWarning):  # the other kinds are for programmers
             _say("warning", str(message), args)
 
     try:
