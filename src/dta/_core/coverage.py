@@ -37,25 +37,27 @@ class Coverage:
     """The anchors' local density on one side's graph."""
 
     def __init__(self, walk: Walk, anchors: np.ndarray, rng: np.random.Generator) -> None:
-        self._walk, self._anchors, self._rng = walk, anchors, rng
-        self._rate = len(anchors) / walk.kernel.shape[0]
+        self._walk, self._anchors = walk, anchors
+        rate = len(anchors) / walk.kernel.shape[0]
         values = rng.standard_normal((walk.kernel.shape[0], 1 + _PROBES), np.float32)
         values[:, 0] = 0
-        values[anchors, 0] = 1 / self._rate
+        values[anchors, 0] = 1 / rate
         values = walk.smooth(values, _STEPS)
         # Diffused noise is a sketch of each cell's walk: it tells how wide the walk is, and which walks are alike.
-        self._density, self._sketch = values[:, 0], values[:, 1:]
+        self._density, sketch = values[:, 0].copy(), values[:, 1:]
+        self._chance_variance = np.mean(sketch**2, axis=1) * (1 / rate - 1)
+        #: Minus the log chance that each cell's population holds so few anchors, and the value that chance reaches.
+        self.surprise, self.chance_surprise = self._test_populations(unit_rows(sketch), rng)
 
     def weights(self) -> np.ndarray:
         """Weigh the cells so that populations have the anchors' proportions, as far as those differ beyond chance."""
-        excess = self._density - 1
-        chance = np.mean(self._sketch**2, axis=1) * (1 / self._rate - 1)
+        excess, chance = self._density - 1, self._chance_variance
         real = max(float(np.mean(excess**2) - 2 * chance.mean()), 0)
         return np.maximum(1 + excess * real / (real + chance + 1e-12), _LEAST_WEIGHT)
 
-    def private(self) -> np.ndarray:
-        """Mark the populations that hold fewer anchors than chance explains, and those cut off from every anchor."""
-        private = self._deserted()
+    def private(self, surprise: np.ndarray | None = None) -> np.ndarray:
+        """Mark the populations whose `surprise`, by default their own, passes chance, and those with no path to anchors."""
+        private = (self.surprise if surprise is None else surprise) > self.chance_surprise
         if private.any():
             around = np.flatnonzero(private | (self._density < _SPARSE))
             private[around] = connected(self._walk.kernel[around][:, around], private[around])
@@ -65,12 +67,10 @@ class Coverage:
             private[self._anchors] = False
         return private | ~connected(self._walk.kernel, self._anchors)
 
-    def _deserted(self) -> np.ndarray:
-        """Test every population for a lack of anchors, at the level that random anchors set."""
+    def _test_populations(self, directions: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
         n = len(self._density)
-        anchor_sets = [self._anchors, *self._rng.integers(n, size=(_DRAWS, len(self._anchors)), dtype=np.int32)]
-        witnesses = sample_rows(n, _WITNESSES, self._rng)
-        directions = unit_rows(self._sketch)
+        anchor_sets = [self._anchors, *rng.integers(n, size=(_DRAWS, len(self._anchors)), dtype=np.int32)]
+        witnesses = sample_rows(n, _WITNESSES, rng)
         n_groups = int(np.clip(min(n / _CELLS_PER_GROUP, 6 * np.sqrt(n)), 1, _MOST_GROUPS))
         observed, by_chance = np.zeros(n), np.zeros((_DRAWS, len(witnesses)))
         # One tree can cut a population in the wrong place, so several are averaged.
@@ -79,7 +79,7 @@ class Coverage:
             surprise = _surprise(_populations(self._walk.merged(groups).toarray()), groups, anchor_sets) / _TREES
             observed += surprise[0, groups]
             by_chance += surprise[1:, groups[witnesses]]
-        return observed > max(np.quantile(by_chance, 1 - _FALSE_ALARMS), _LEAST_SURPRISE)
+        return observed, max(float(np.quantile(by_chance, 1 - _FALSE_ALARMS)), _LEAST_SURPRISE)
 
 
 def connected(graph: sp.csr_array, seeds: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from dta._progress import track
 _DENSE_CELLS = 300
 _SPARE_VECTORS = 8
 _DEGREE = 16
+_MAX_ROUNDS = 2_000
 
 
 def joint_affinity(first: sp.csr_array, second: sp.csr_array, coupling: sp.csr_array, mu: float) -> sp.csr_array:
@@ -25,7 +26,7 @@ def spectral_embedding(affinity: sp.csr_array, n_components: int, rng: np.random
 
 
 def diffusion_modes(
-    affinity: sp.csr_array, n_modes: int, rng: np.random.Generator, *, tolerance: float = 1e-5, max_rounds: int = 300
+    affinity: sp.csr_array, n_modes: int, rng: np.random.Generator, *, tolerance: float = 1e-5
 ) -> tuple[np.ndarray, np.ndarray]:
     """Find the walk's leading eigenvalues and eigenvectors, the constant one left out.
 
@@ -45,7 +46,7 @@ def diffusion_modes(
         values, vectors = values[::-1], vectors[:, ::-1]
     else:
         vectors, edge = rng.standard_normal((n, n_modes + _SPARE_VECTORS), np.float32), 0.5
-        for _ in track(range(max_rounds), "Eigenvectors"):
+        for _ in track(iter(range(_MAX_ROUNDS)), "Eigenvectors"):
             vectors = _filter(operator, vectors, edge)
             vectors -= constant * (constant.T @ vectors)
             vectors = scipy.linalg.qr(vectors, mode="economic", overwrite_a=True, check_finite=False)[0]
@@ -56,6 +57,8 @@ def diffusion_modes(
             residuals = images @ rotation[:, :n_modes] - vectors[:, :n_modes] * values[:n_modes]
             if np.linalg.norm(residuals, axis=0).max() < tolerance:
                 break
+        else:
+            raise RuntimeError("The graph's eigenvectors did not converge. Raise `n_neighbors` to connect it better.")
     return values[:n_modes], vectors[:, :n_modes] / constant
 
 

@@ -98,7 +98,7 @@ class Alignment:
     #: Share of the smaller side's non-anchor cells that was transported.
     mass: float
     curve: Curve
-    #: For each anchor pair, from 0 to 1, how well the other anchors support it.
+    #: For each anchor pair, from 0 to 1, how well the other anchors support it; NaN without `refine`.
     anchor_agreement: np.ndarray
     #: Anchor pairs that were set aside as probably false; their cells are treated like any other.
     suspect: np.ndarray

@@ -11,9 +11,10 @@ from dta._core.diffusion import Walk, anchor_features
 from dta._core.embedding import joint_affinity, spectral_embedding
 from dta._core.kernel import decay_kernel
 from dta._core.model import Domain, Settings
-from dta._progress import logger
+from dta._warn import warn
 
 _COMPONENTS = 10
+_FAITHFUL_ENERGY = 0.99
 
 
 def compare(domains: list[Domain], anchors: np.ndarray, settings: Settings, rng: np.random.Generator) -> Comparison:
@@ -30,7 +31,11 @@ def compare(domains: list[Domain], anchors: np.ndarray, settings: Settings, rng:
     features, energy = anchor_features(
         (first, second), anchors, None if settings.cost == "all_steps" else settings.t, rng
     )
-    logger.info("The anchor features keep %.1f%% of their energy", 100 * energy)
+    if energy < _FAITHFUL_ENERGY:
+        warn(
+            f"The walks to {len(anchors):,} anchors are too large to hold, and their compressed form keeps {energy:.0%} "
+            "of their energy, so the cost only approximates the published one. Use fewer anchors, or `refine=True`."
+        )
     cost: Cost = PointCost(*features)
     if crossed:
         cost = cross_cost(settings.cost, (first.operator, second.operator), anchors, settings.t)
@@ -42,4 +47,5 @@ def compare(domains: list[Domain], anchors: np.ndarray, settings: Settings, rng:
 
     private = [Coverage(walks[side], anchors[:, side], rng).private() | ~reached[side] for side in (0, 1)]
     support = [np.ones(len(part)) for part in reached]
-    return Comparison(cost, reached, private, support, np.ones(len(anchors)), np.zeros(len(anchors), bool), embed)
+    unmeasured = np.full(len(anchors), np.nan)
+    return Comparison(cost, reached, private, support, unmeasured, np.zeros(len(anchors), bool), embed)

@@ -8,6 +8,7 @@ from dta._core.coverage import Coverage, connected
 from dta._core.linalg import sample_rows, standardize, unit_rows
 from dta._core.model import Domain, Settings
 from dta._core.refinement.correlation import AXES, AXIS_POWER, Learner, Sample, SharedSpace
+from dta._core.refinement.counterparts import private_cells
 from dta._core.refinement.geometry import Geometry, describe
 from dta._core.refinement.screening import Screening, check_dependence, screen
 from dta._progress import track
@@ -31,15 +32,14 @@ def compare(
     pairs = [side.features[rows] for side, rows in zip(sides, anchors.T, strict=True)]
     if refuse_chance:
         check_dependence(pairs, rng)
-    screening = screen(pairs, [_sample(side, np.ones(len(side.features), np.float32), rng) for side in sides], rng)
-    trusted = anchors[~screening.suspect]
+    samples = [_sample(side, np.ones(len(side.features), np.float32), rng) for side in sides]
+    screening = screen(pairs, samples, rng)
+    trusted, trust = anchors[~screening.suspect], screening.trust.astype(np.float32)
 
-    private, samples = [], []
-    for side, rows in zip(sides, trusted.T, strict=True):
-        coverage = Coverage(side.walk, rows, rng)
-        private.append(coverage.private())
-        samples.append(_sample(side, coverage.weights() * ~private[-1], rng))
-    space = Learner(pairs, screening.trust.astype(np.float32), samples).refined()
+    coverages = [Coverage(side.walk, rows, rng) for side, rows in zip(sides, trusted.T, strict=True)]
+    private = private_cells(sides, coverages, Learner(pairs, trust, samples).from_anchors(), rng)
+    samples = [_sample(sides[index], coverages[index].weights() * ~private[index], rng) for index in (0, 1)]
+    space = Learner(pairs, trust, samples).refined()
 
     embedding = [_place(space, index, sides[index].features, samples[index], settings) for index in (0, 1)]
     if any(map(np.any, private)):

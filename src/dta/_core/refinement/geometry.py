@@ -81,7 +81,7 @@ def _denoise(points: np.ndarray, cloudiness: float, rng: np.random.Generator) ->
 def _diffusion_coordinates(walk: Walk, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Weigh the modes as a sum of the walk over all times does, damped so that an isolated cluster cannot take over."""
     n = len(points)
-    rough = partial(diffusion_modes, n_modes=_MODES, rng=rng, tolerance=1e-2, max_rounds=20)
+    rough = partial(diffusion_modes, n_modes=_MODES, rng=rng, tolerance=1e-2)
     if n <= _MODE_CELLS:
         values, modes = rough(walk.kernel)
     else:
