@@ -56,7 +56,7 @@ class Coverage:
         return np.maximum(1 + excess * real / (real + chance + 1e-12), _LEAST_WEIGHT)
 
     def private(self, surprise: np.ndarray | None = None) -> np.ndarray:
-        """Mark the populations whose `surprise`, by default their own, passes chance, and those with no path to anchors."""
+        """Mark the populations whose `surprise` (by default their own) passes chance, or with no path to an anchor."""
         private = (self.surprise if surprise is None else surprise) > self.chance_surprise
         if private.any():
             around = np.flatnonzero(private | (self._density < _SPARSE))

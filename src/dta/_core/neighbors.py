@@ -68,20 +68,19 @@ def _centroids(base: np.ndarray, n_groups: int, seed: int) -> faiss.Index:
 
 def _search(base: np.ndarray, asked: np.ndarray, k: int) -> np.ndarray:
     n_groups = int(2 * np.sqrt(len(base)))
-    exact = len(base) * len(asked) <= EXACT_PAIRS or n_groups <= 4 * _GROUPS_VISITED
-    if exact:
-        index = faiss.IndexFlatL2(base.shape[1])
-    else:
-        index = faiss.IndexIVFFlat(_centroids(base, n_groups, 0), base.shape[1], n_groups)
-        index.nprobe = _GROUPS_VISITED
+    if len(base) * len(asked) <= EXACT_PAIRS or n_groups <= 4 * _GROUPS_VISITED:
+        return faiss.knn(asked, base, k)[1].astype(np.int32)
+    groups = _centroids(base, n_groups, 0)
+    index = faiss.IndexIVFFlat(groups, base.shape[1], n_groups)
+    index.nprobe = _GROUPS_VISITED
     index.add(base)
     # Queries of one group read the same memory, so they go together.
-    order = np.arange(len(asked)) if exact else np.argsort(index.quantizer.search(asked, 1)[1].ravel(), kind="stable")
+    order = np.argsort(groups.search(asked, 1)[1].ravel(), stable=True)
     indices = np.empty((len(asked), k), np.int32)
     for start in track(range(0, len(asked), _QUERY_BLOCK), "Neighbours"):
         rows = order[start : start + _QUERY_BLOCK]
         indices[rows] = index.search(asked[rows], k)[1]
-    short = np.flatnonzero(indices[:, -1] < 0) if k else []
+    short = np.flatnonzero(indices[:, -1] < 0)
     if len(short):  # the groups visited held fewer than k points
         indices[short] = faiss.knn(asked[short], base, k)[1]
     return indices

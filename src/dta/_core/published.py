@@ -33,8 +33,9 @@ def compare(domains: list[Domain], anchors: np.ndarray, settings: Settings, rng:
     )
     if energy < _FAITHFUL_ENERGY:
         warn(
-            f"The walks to {len(anchors):,} anchors are too large to hold, and their compressed form keeps {energy:.0%} "
-            "of their energy, so the cost only approximates the published one. Use fewer anchors, or `refine=True`."
+            f"The walks to {len(anchors):,} anchors are too large to hold, and their compressed form keeps "
+            f"{energy:.0%} of their energy, so the cost only approximates the published one. Use fewer anchors, "
+            "or `refine=True`."
         )
     cost: Cost = PointCost(*features)
     if crossed:
