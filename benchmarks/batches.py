@@ -96,8 +96,17 @@ def real(options: argparse.Namespace) -> Iterator[Row]:
         yield from _scores(name, _reduced(adata), cuts, options)
 
 
+def interferon(options: argparse.Namespace) -> Iterator[Row]:
+    """Score mixing on control and stimulated PBMCs, which have no labels and whose types respond unequally."""
+    adata = read_h5ad(options.data / "batch_kang_ifnb.h5ad")
+    dta.pp.reduce(adata, key_added="X_pca")
+    for method, embed in (METHODS | (ABLATIONS if options.ablate else {})).items():
+        adata.obsm["X_method"] = embed(adata)
+        yield {"method": method, "unmixed": f"{1 - dta.metrics.batch_mixing(adata, 'batch', use_rep='X_method'):.3f}"}
+
+
 def splatter(options: argparse.Namespace) -> Iterator[Row]:
-    """Score the same on Splatter's model, with three batches of which one has a population of its own."""
+    """Score Splatter's model likewise, with three batches of which one has a population of its own."""
     for effect in (0.0, 0.1, 0.3, 0.6):
         shared, partial = (
             dta.datasets.splatter_batches(1000, batch_effect=effect, private=[p, 0, 0]) for p in (0, 0.2)
@@ -150,15 +159,15 @@ def main(arguments: list[str] | None = None) -> None:
     """Run one table."""
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for table in (speed, real, splatter):
+    for table in (speed, real, interferon, splatter):
         command = commands.add_parser(table.__name__, help=table.__doc__)
         command.set_defaults(table=table)
         if table is speed:
             command.add_argument("--scale", type=float, default=1.0, help="multiply the cells by this, for a trial")
         else:
             command.add_argument("--ablate", action="store_true", help="also run dta with each step turned off")
-        if table is real:
-            command.add_argument("--data", type=Path, required=True, help=f"the folder of {' and '.join(PRIVATE)}.h5ad")
+        if table in (real, interferon):
+            command.add_argument("--data", type=Path, required=True, help="the folder of the batch_*.h5ad files")
     options = parser.parse_args(arguments)
     print(markdown(list(options.table(options))))
 
