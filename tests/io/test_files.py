@@ -49,6 +49,12 @@ def test_the_libraries_own_readers_open_what_we_write(counts, tmp_path):
         assert (loaded.X != counts["rna"].X).nnz == 0
 
 
+def test_what_mudata_read_can_be_saved_as_zarr(counts, tmp_path):
+    dta.io.write(counts, tmp_path / "cells.h5mu")
+    dta.io.write(md.read_h5mu(tmp_path / "cells.h5mu"), tmp_path / "cells.zarr")
+    assert dta.io.read(tmp_path / "cells.zarr").shape == counts.shape
+
+
 def test_modalities_that_early_muon_left_unmarked_are_read(counts, tmp_path):
     dta.io.write(counts, tmp_path / "old.h5mu")
     with h5py.File(tmp_path / "old.h5mu", "r+") as file:

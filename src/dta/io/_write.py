@@ -34,6 +34,8 @@ def write(data: AnnData | MuData, path: str | PathLike[str], *, overwrite: bool 
     """
     path = Path(path).expanduser()
     check_suffix(path, type(data))
+    if isinstance(data, MuData):
+        data._axis = int(data.axis)  # `read_h5mu` leaves a NumPy integer, which zarr cannot store
     # Files from pandas 3 hold nullable strings, which anndata 0.12 reads but writes only when told to.
     with staged(path, overwrite) as draft, ad.settings.override(allow_write_nullable_strings=True), quietly():
         try:
