@@ -15,7 +15,6 @@ extensions = [
     "sphinx.ext.intersphinx",
     "sphinx.ext.napoleon",
     "sphinx.ext.viewcode",
-    "sphinx_autodoc_typehints",
     "sphinx_copybutton",
 ]
 exclude_patterns = ["_build", "**.ipynb_checkpoints"]
@@ -23,8 +22,8 @@ templates_path = ["_templates"]
 default_role = "literal"
 napoleon_google_docstring = False
 napoleon_custom_sections = ["Returns"]  # as prose, which keeps its list of slots
-typehints_document_rtype = False
-typehints_defaults = "braces"
+autodoc_typehints = "description"
+autodoc_typehints_description_target = "documented"
 myst_enable_extensions = ["colon_fence", "deflist", "dollarmath"]
 myst_heading_anchors = 3
 copybutton_exclude = ".linenos, .gp, .go"
