@@ -17,6 +17,8 @@ from dta._progress import track
 
 #: Features are read and predicted in blocks of about this many values.
 BLOCK_VALUES = 32_000_000
+#: What finding and weighing one cell's neighbours takes.
+_NEIGHBOR_BYTES = 2_000
 
 
 def impute(
@@ -69,7 +71,7 @@ def impute(
     n_cells, most_cells = side.adata.n_obs, max(side.adata.n_obs, donor.adata.n_obs)
     width = min(max(1, BLOCK_VALUES // most_cells), len(columns))
     require_memory(
-        4.0 * n_cells * len(columns) + 20.0 * most_cells * width,
+        n_cells * (4.0 * len(columns) + _NEIGHBOR_BYTES) + 20.0 * most_cells * width,
         f"Imputing {len(columns):,} features of {donor.cells.owner} for {n_cells:,} cells",
         "Name fewer `features` at a time.",
     )
