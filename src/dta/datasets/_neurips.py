@@ -14,6 +14,7 @@ from anndata import AnnData
 from mudata import MuData
 
 from dta._core.checks import check_choice, listing
+from dta._data.cells import annotations
 from dta._mudata import new_mudata
 from dta.datasets._download import Source, cache_folder, fetch, unpack
 from dta.io._read import read_slots, reading, split_by_feature_type
@@ -107,7 +108,7 @@ def _load(paths: list[Path], kind: str, batch: str | Sequence[str] | None) -> Mu
             "Check `kind` and `path`."
         )
     mdata = new_mudata({mod: found[mod] for mod in _MODALITIES[kind]})
-    mdata.obs = found["rna"].obs.loc[mdata.obs_names, ["batch", "cell_type"]]
+    mdata.obs = annotations(mdata, "rna").loc[mdata.obs_names, ["batch", "cell_type"]]
     return mdata
 
 
