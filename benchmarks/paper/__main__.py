@@ -17,13 +17,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     if not options.data.is_dir():
         parser.error(f"{options.data} is not a folder")
+    for name, least in (("runs", 1), ("slow_runs", 1), ("cells", 100)):
+        if (value := getattr(options, name)) is not None and value < least:
+            parser.error(f"--{name.replace('_', '-')} must be at least {least}")
+    if options.page and not options.page.is_file():
+        parser.error(f"there is no page {options.page}")
     if "magan" in options.methods and importlib.util.find_spec("torch") is None:
         parser.error("MAGAN needs PyTorch: install torch, or name the other methods with --methods")
     if options.quick:
-        study = Study(options.data, options.out / "quick", 1, 1, (10,), max_cells=200, magan_steps=10, umap_epochs=0)
+        study = Study(options.data, options.out / "quick", 1, 1, (10,), n_cells=200, magan_steps=10, umap_epochs=0)
     else:
         slow_runs = min(options.runs, options.slow_runs or options.runs)
-        study = Study(options.data, options.out, options.runs, slow_runs, options.percents)
+        out = options.out / f"{options.cells}_cells" if options.cells else options.out
+        study = Study(options.data, out, options.runs, slow_runs, options.percents, options.cells)
 
     names = [name for name in options.datasets if DATA_SETS[name].find(options.data)]
     for name in options.datasets:
@@ -56,6 +62,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--quick", action="store_true", help="one run on 200 cells, in OUT/quick: checks the code, measures nothing")
     add("--runs", type=int, default=10, help="runs of each experiment (default: %(default)s)")
     add("--slow-runs", type=int, help="fewer runs for MAGAN and for the large data sets")
+    add("--cells", type=int, help="cells a side in place of each data set's own number, in OUT/N_cells")
     add("--datasets", nargs="+", choices=DATA_SETS, default=list(DATA_SETS))
     add("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     add("--percents", nargs="+", type=int, choices=PERCENTS, default=PERCENTS, help="shares of anchors")

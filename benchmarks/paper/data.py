@@ -40,10 +40,10 @@ class DataSet:
         """Locate its input, if the folder has it."""
         return folder if self.file is None else min(folder.glob(self.file), default=None)
 
-    def problem(self, folder: Path, run: int, max_cells: int | None = None) -> Problem:
+    def problem(self, folder: Path, run: int, n_cells: int | None = None) -> Problem:
         """Draw one run's cells, in a random order."""
         rng = np.random.default_rng(run)
-        problem = self.draw(self.find(folder), min(self.n_cells, max_cells or self.n_cells), rng)
+        problem = self.draw(self.find(folder), n_cells or self.n_cells, rng)
         return _make_partial(problem, rng) if self.partial else problem
 
 

@@ -38,7 +38,7 @@ def examples(study: Study, methods: Sequence[str]) -> Figure:
     figure = Figure((2.2 * len(titles), 2.3 * len(sets) + 0.4), layout="constrained")
     figure.suptitle(f"Each method's projection of the first side into the second, from {percent}% anchors (black)")
     for row, (name, data_set) in zip(figure.subplots(len(sets), len(titles), squeeze=False), sets.items(), strict=True):
-        problem = data_set.problem(study.data, 0, study.max_cells)
+        problem = data_set.problem(study.data, 0, study.n_cells)
         views = [problem.domains.first, problem.domains.second[problem.partner]]
         views += [study.matching(method, name, problem, percent).projection for method in methods]
         anchors = problem.anchors(percent)[:, 0]
@@ -58,7 +58,7 @@ def examples(study: Study, methods: Sequence[str]) -> Figure:
 
 def partial(study: Study, methods: Sequence[str]) -> Figure:
     """Show partial MNIST-Double: both sides with their anchors, the cost curves, and each method's joint graph."""
-    problem, percent = DATA_SETS["mnist_partial"].problem(study.data, 0, study.max_cells), min(study.percents)
+    problem, percent = DATA_SETS["mnist_partial"].problem(study.data, 0, study.n_cells), min(study.percents)
     found = {method: study.matching(method, "mnist_partial", problem, percent) for method in methods}
     labels = np.concatenate(problem.labels)
     side, colours = np.repeat([0, 1], list(map(len, problem.labels))), _colours(labels)

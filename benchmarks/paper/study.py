@@ -30,7 +30,7 @@ class Study:
     #: Runs of MAGAN, and of every method on the large data sets.
     slow_runs: int = 10
     percents: Sequence[int] = PERCENTS
-    max_cells: int | None = None
+    n_cells: int | None = None
     magan_steps: int = 200
     umap_epochs: int = 200
 
@@ -43,7 +43,7 @@ class Study:
                 runs = self.slow_runs if data_set.slow or method == "magan" else self.runs
                 if run >= runs or path.exists():
                     continue
-                problem = problem or data_set.problem(self.data, run, self.max_cells)
+                problem = problem or data_set.problem(self.data, run, self.n_cells)
                 anchors = problem.anchors(percent)
                 if method in ALIGNERS:
                     scores = score(problem, anchors, self.matching(method, name, problem, percent, run), run)
