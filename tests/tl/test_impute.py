@@ -71,7 +71,7 @@ def test_blocks_files_and_workers_give_the_in_memory_result(aligned, tmp_path, m
 
 
 def test_a_request_beyond_memory_is_refused_before_reading(aligned, monkeypatch):
-    memory = pytest.importorskip("psutil").virtual_memory()._replace(available=1_000_000)
+    memory = pytest.importorskip("psutil").virtual_memory()._replace(available=1_500_000)
     monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
     assert dta.tl.impute(aligned, aligned["atac"].var_names[:3]).shape == (300, 3)
     aligned["atac"].X = None

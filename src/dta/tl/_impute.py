@@ -12,13 +12,14 @@ from dta._core.imputation import Imputer
 from dta._core.memory import require_memory
 from dta._core.model import Status
 from dta._data.measurements import measurements, named_columns, read_columns
+from dta._data.problem import trusted_anchors
 from dta._data.result import Result, Side, read_alignment
 from dta._progress import track
 
 #: Features are read and predicted in blocks of about this many values.
 BLOCK_VALUES = 32_000_000
 #: What finding and weighing one cell's neighbours takes.
-_NEIGHBOR_BYTES = 2_000
+_NEIGHBOR_BYTES = 3_000
 
 
 def impute(
@@ -31,6 +32,9 @@ def impute(
     key: str = "dta",
 ) -> AnnData:
     """Predict features of one modality for the cells of the other.
+
+    A prediction is a weighted mean over the nearest cells of that modality in the joint embedding, and over the
+    partners of the nearest anchors.
 
     Parameters
     ----------
@@ -79,7 +83,8 @@ def impute(
     donors, served = (own.status != Status.NO_COUNTERPART for own in (donor, side))
     if not (donors.any() and served.any()):
         raise ValueError(f"No cell of {side.cells.owner} has a counterpart left in {donor.cells.owner} to impute from.")
-    imputer = Imputer.between(donor.embedding, donors, side.embedding, served)
+    anchors = trusted_anchors(result)[:, [result.index(donor), result.index(side)]]
+    imputer = Imputer.between(donor.embedding, donors, side.embedding, served, anchors)
     values = np.empty((n_cells, len(columns)), np.float32)
     for start in track(range(0, len(columns), width), "Imputing"):
         block = slice(start, start + width)
