@@ -63,5 +63,12 @@ def match(
             # Equation 2 ignores how rarely a walk meets the anchors, so private cells need not leave a knee.
             mass = shared.share
     plan = candidates.transport(mass, settings, rng)
-    known = sp.csr_array((np.ones(len(anchors)), tuple(anchors.T)), shape=comparison.cost.shape)
+    known = sp.csr_array((np.minimum(*map(_anchor_masses, domains, anchors.T)), tuple(anchors.T)), shape=comparison.cost.shape)
     return replace(plan, coupling=plan.coupling + known), float(mass), curve
+
+
+def _anchor_masses(domain: Domain, anchors: np.ndarray) -> np.ndarray:
+    """Give the anchors' weights; one that has none still needs its place in the coupling, and takes the mean."""
+    if domain.weights is None:
+        return np.ones(len(anchors))
+    return np.where(domain.weights[anchors] > 0, domain.weights[anchors], domain.weights.mean())

@@ -145,3 +145,12 @@ def test_curved_data_is_no_worse_than_with_the_published_method(make):
         dta.tl.align(mdata, *mdata.mod, anchors=mdata.obs_names[::33], use_rep="X", refine=refine)
         scores[refine] = dta.metrics.foscttm(mdata)
     assert scores[True] <= scores[False] + 0.001
+
+
+@pytest.mark.parametrize("refine", [False, True])
+def test_the_unit_of_the_weights_does_not_matter(refine):
+    views = Views(300, 30)
+    domains = [Domain(own, weights=np.full(300, 1 / 300)) for own in views.points]
+    result = pipeline.align(*domains, views.anchors, Settings(refine=refine, mass=1), np.random.default_rng(0))
+    np.testing.assert_allclose(result.plan.coupling.sum(axis=1), 1 / 300, rtol=1e-3)
+    assert views.foscttm(result) == pytest.approx(views.foscttm(views.align(refine=refine, mass=1)), abs=0.005)
