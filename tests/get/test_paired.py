@@ -25,3 +25,9 @@ def test_a_soft_coupling_uses_no_cell_twice(counts):
     dta.tl.align(counts, anchors=counts.obs_names[::5], epsilon=0.1)
     assert counts["rna"].obs["dta_partner"].dropna().duplicated().any()
     assert dta.get.paired(counts)["atac"].obs["cell"].is_unique
+
+
+def test_inferred_anchors_are_not_passed_off_as_measured_pairs(counts):
+    dta.tl.align(counts, anchors="labels", labels_key="cell_type")
+    assert (counts["rna"].obs["dta_status"] == "anchor").any()
+    assert not dta.get.paired(counts).obs["anchor"].any()

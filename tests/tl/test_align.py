@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from sklearn.neighbors import kneighbors_graph
 
 import dta
 from dta._core.kernel import decay_kernel
@@ -237,3 +238,51 @@ def test_an_interrupt_while_writing_restores_the_earlier_result(aligned, step, m
         align(aligned, anchors="paired", refine=False)
     assert slots(aligned) == before
     dta.get.coupling(aligned)
+
+
+@pytest.mark.parametrize("refine", [True, False])
+def test_a_directed_graph_counts_in_both_directions(refine):
+    cells = dta.datasets.multiome(600, n_genes=100, n_features=200)
+    dta.pp.reduce(cells)
+    graph = kneighbors_graph(cells["rna"].obsm["X_reduced"], 10)
+    cells["rna"].obsp.update(directed=graph, mutual=(graph + graph.T) / 2, distances=graph)
+    found, expected = (
+        dta.get.coupling(align(cells, neighbors_key={"rna": key}, refine=refine, copy=True))
+        for key in ("directed", "mutual")
+    )
+    assert (found != expected).nnz == 0
+    with pytest.raises(ValueError, match="needs affinities"):
+        align(cells, neighbors_key={"rna": "distances"})
+
+
+def test_a_declared_batch_that_stays_uncorrected_is_named(counts):
+    dta.pp.reduce(counts, n_comps=5)
+    rna = counts["rna"]
+    rna.obs["run"] = np.where(np.arange(200) < 40, "sorted", "whole")
+    rna.obsm["X_reduced"][:40] = 100 + np.random.default_rng(0).normal(size=(40, 5)) * 0.1
+    with pytest.warns(UserWarning, match="Left uncorrected: batch 'sorted', 'whole' of modality 'rna'"):
+        align(counts, use_rep="X_reduced", batch_key={"rna": "run"}, refine=False, mass=1.0)
+
+
+def test_anchors_on_an_island_get_a_warning(counts):
+    dta.pp.reduce(counts, n_comps=5)
+    rna = counts["rna"]
+    rna.obsm["X_reduced"][rna.obs_names.isin(sorted(rna.obs_names)[::5])] += 100
+    with pytest.warns(UserWarning, match="Only 0% of the smaller side's cells found a partner"):
+        align(counts, use_rep="X_reduced", refine=False)
+
+
+def test_an_alignment_and_a_batch_correction_warn_before_replacing_each_other(counts):
+    counts["rna"].obs["run"] = np.tile(["a", "b"], 100)
+    dta.tl.integrate(counts["rna"], "run")
+    with pytest.warns(UserWarning, match="overwrites the batch correction 'dta' of modality 'rna'"):
+        align(counts, use_rep={"rna": "X_dta"})
+    align(counts)
+    with pytest.warns(UserWarning, match="overwrites the cells' place in the alignment"):
+        dta.tl.integrate(counts["rna"], "run")
+
+
+def test_a_long_seed_can_be_saved(counts, tmp_path):
+    align(counts, rng=2**100)
+    counts.write(tmp_path / "aligned.h5mu")
+    assert int(md.read_h5mu(tmp_path / "aligned.h5mu").uns["dta"]["params"]["rng"]) == 2**100

@@ -197,3 +197,22 @@ def test_real_cell_lines_mix_and_a_line_of_one_batch_is_left(data_dir):
     adata = adata[(adata.obs["cell_type"] != "t293") | (adata.obs["batch"] == "t293")].copy()
     with pytest.warns(UserWarning, match="batch 't293', sharing no population"):
         dta.tl.integrate(adata, "batch", use_rep="X")
+
+
+@pytest.mark.parametrize("blank", ["", " ", "nan"])
+def test_a_blank_batch_is_missing(blank):
+    adata = dta.datasets.splatter_batches(50)
+    adata.obs["batch"] = [blank, *adata.obs["batch"].iloc[1:]]
+    with pytest.raises(ValueError, match="gives no batch for 1 cell"):
+        dta.tl.integrate(adata, "batch")
+
+
+def test_a_shifted_table_of_pairs_gets_a_warning():
+    rng = np.random.default_rng(0)
+    first = 4 * rng.normal(size=(5, 8))[rng.integers(5, size=200)] + rng.normal(size=(200, 8))
+    adata = ad.AnnData(np.concatenate([first, first + 2 + rng.normal(size=first.shape)]))
+    adata.obs["batch"] = np.repeat(["a", "b"], 200)
+    names = adata.obs_names
+    dta.tl.integrate(adata, "batch", use_rep="X", anchors=np.column_stack([names[:50], names[200:250]]))
+    with pytest.warns(UserWarning, match="50 pairs in `anchors` are no more alike than random"):
+        dta.tl.integrate(adata, "batch", use_rep="X", anchors=np.column_stack([names[:50], names[201:251]]))

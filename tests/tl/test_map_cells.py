@@ -156,3 +156,13 @@ def test_normalised_cells_are_not_normalised_again(fitted, rna):
     sc.pp.log1p(rna)
     with pytest.raises(ValueError, match="fitted on raw values, but the new data looks normalised"):
         dta.tl.map_cells(fitted, rna, "rna")
+
+
+def test_a_sorted_sample_of_a_new_type_is_not_corrected_onto_a_fitted_one(data_dir):
+    cells = md.read_h5mu(data_dir / "pbmc_cite_6k.h5mu")
+    cells.obs["run"] = np.arange(cells.n_obs) % 2
+    is_new = (cells["rna"].obs["cell_type"] == "B cells").to_numpy()
+    fitted, _ = split(cells[~is_new], 1200, ("rna", "adt"), batch_key="run")
+    with pytest.warns(UserWarning, match="Left uncorrected: the new batch"):
+        mapped = dta.tl.map_cells(fitted, cells["rna"][is_new][:200], "rna", copy=True)
+    assert (mapped.obs["dta_status"] == "no_counterpart").mean() > 0.8

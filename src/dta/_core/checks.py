@@ -146,6 +146,9 @@ def _checked_graph(graph: Any, cells: Cells) -> sp.csr_array:
             f"The graph has negative, NaN or infinite weights at {cells.describe(broken)}. "
             "Give affinities, such as scanpy's connectivities."
         )
+    # A plain k-nearest-neighbour graph is directed, and the walk's modes need a symmetric one.
+    if (graph != graph.T).nnz:
+        graph = (graph + graph.T) / 2
     graph.eliminate_zeros()
     return graph
 

@@ -48,7 +48,7 @@ def feature_anchors(points: Sequence[np.ndarray], features: Sequence[Chunk], rng
     ]
     # Each side was centred on its own mean, which unequal proportions turn into a batch effect.
     sides = np.repeat([0, 1], [len(own) for own in places])
-    corrected = unit_rows(correct(np.concatenate(places), sides, rng=rng))
+    corrected = unit_rows(correct(np.concatenate(places), sides, rng=rng).points)
     pairs = _mutual_neighbors(corrected[sides == 0], corrected[sides == 1])
     if len(pairs) <= _NEIGHBORS:
         return pairs

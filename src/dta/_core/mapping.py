@@ -17,6 +17,9 @@ _RIDGE = 1e-3
 _UNLIKE = 2.5
 #: So is one among new cells that are this far on average: stray cells are common, but a stray crowd is not.
 _UNLIKE_TOGETHER = 1.3
+#: Cells with less than this share of the embedding's variance are about one population.
+_NARROW = 0.6
+_JUDGED_CELLS = 1_000
 
 
 @dataclass(frozen=True)
@@ -79,10 +82,19 @@ def displaced(points: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.n
     return points + multiply(interpolation(nearest(before, _NEIGHBORS, points), len(before)), after - before)
 
 
-def corrected_against(points: np.ndarray, fitted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Remove the batch effect between a new batch and fitted cells, which stay in place."""
+def corrected_against(points: np.ndarray, fitted: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+    """Remove the batch effect between a new batch and fitted cells, which stay in place; None if none is found."""
     both = correct(np.concatenate([fitted, points]), np.repeat([0, 1], [len(fitted), len(points)]), rng=rng)
-    return displaced(both[len(fitted) :], both[: len(fitted)], fitted)
+    return displaced(both.points[len(fitted) :], both.points[: len(fitted)], fitted) if both.families else None
+
+
+def may_be_new_type(fitted: Fitted, before: np.ndarray, after: np.ndarray) -> bool:
+    """Tell whether a correction laid unfamiliar cells on a small part of the fitted ones, as any one cloud can be."""
+    rows = slice(None, None, -(-len(before) // _JUDGED_CELLS))
+    landing = fitted.embedding[nearest(fitted.points, 1, after[rows]).indices[:, 0]]
+    if landing.var(axis=0).sum() > _NARROW * fitted.embedding.var(axis=0).sum():
+        return False
+    return bool(np.median(_novelty(fitted.points, nearest(fitted.points, _NEIGHBORS, before[rows]))) > _UNLIKE_TOGETHER)
 
 
 def interpolation(near: Neighbors, n_points: int) -> sp.csr_array:

@@ -73,14 +73,16 @@ def annotation(data: AnnData | MuData, mod: str | None, column: str) -> pd.Serie
 
 def batches(data: AnnData | MuData, mod: str | None, column: str) -> pd.Categorical:
     """Read each cell's batch; no cell may lack one."""
-    values = annotation(data, mod, column)
-    missing = values.isna().to_numpy()
+    values = pd.Categorical(annotation(data, mod, column)).remove_unused_categories()
+    # A spreadsheet leaves a missing value blank, and `astype(str)` spells it out.
+    blank = [str(name).strip() in ("", "nan", "<NA>") for name in values.categories]
+    missing = np.append(blank, True).astype(bool)[values.codes]
     if missing.any():
         cells = cells_of(adata_of(data, mod), mod)
         raise ValueError(
             f"`.obs[{column!r}]` gives no batch for {cells.describe(missing)}. Assign them one or remove them."
         )
-    return pd.Categorical(values).remove_unused_categories()
+    return values
 
 
 def annotations(mdata: MuData, mod: str) -> pd.DataFrame:

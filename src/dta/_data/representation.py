@@ -156,6 +156,11 @@ def graph_of(adata: AnnData, mod: str | None, neighbors_key: str | None) -> Any:
     described = adata.uns.get(neighbors_key) if isinstance(neighbors_key, str) else None
     if isinstance(described, Mapping):
         neighbors_key = described.get("connectivities_key", neighbors_key)
+    if str(neighbors_key).endswith("distances"):
+        raise ValueError(
+            f"`neighbors_key` needs affinities, which are high for close cells, but got {neighbors_key!r} for "
+            f"{cells_of(adata, mod).owner}. Name the connectivities."
+        )
     return _entry(adata, "obsp", neighbors_key, cells_of(adata, mod))
 
 

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,13 @@ def checksums(names: pd.Index, run: int) -> np.ndarray:
     """Give one number for each cell that depends on its name and on the run."""
     values = (zlib.crc32(str(name).encode(), run) for name in names.to_numpy())
     return np.fromiter(values, np.uint32, len(names))[:, None]
+
+
+def stored_seed(rng: Any) -> int | str | None:
+    """Give a seed in a form that can be saved: as text if it is too long for a file's integers."""
+    if not isinstance(rng, Integral):
+        return None
+    return int(rng) if int(rng) < 2**63 else str(rng)
 
 
 def check_key(data: AnnData | MuData, key: str, mods: Sequence[str] = ()) -> None:
@@ -64,6 +72,8 @@ def write_alignment(
 
     edits = [*_removals(mdata, keys), *placed[0], *placed[1]]
     for side, (adata, placement) in enumerate(zip(sides, alignment.sides, strict=True)):
+        if is_record(adata.uns.get(key)):  # a batch correction, whose other slots are overwritten
+            edits += [Edit(adata, "uns", key), Edit(adata, "obsp", keys.coupling)]
         edits += placement_edits(adata, keys, placement, mods[1 - side], names[1 - side])
         edits += [
             Edit(adata, "obsm", keys.points, points[side]),

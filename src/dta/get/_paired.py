@@ -7,6 +7,7 @@ from mudata import MuData
 from dta._core.chunks import stored_values
 from dta._core.memory import require_memory
 from dta._core.model import Status
+from dta._data.problem import anchors_were_given
 from dta._data.result import Side, read_alignment
 from dta._mudata import new_mudata
 
@@ -62,7 +63,7 @@ def paired(mdata: MuData, *, min_confidence: float = 0.0, key: str = "dta") -> M
         adata.obs["cell"] = adata.obs_names
         adata.obs_names = first.cells.names[rows]
     pairs = new_mudata(parts)
-    pairs.obs["anchor"] = first.status[rows] == Status.ANCHOR
+    pairs.obs["anchor"] = (first.status[rows] == Status.ANCHOR) & anchors_were_given(result)
     pairs.obs["confidence"] = confidence[kept]
     pairs.obsm[result.keys.embedding] = (first.embedding[rows] + second.embedding[partners]) / 2
     return pairs

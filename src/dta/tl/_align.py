@@ -2,24 +2,27 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from mudata import MuData
 
 from dta._core import pipeline
 from dta._core.checks import check_settings, checked_domain
 from dta._core.integration import correct
-from dta._core.model import CostName, Domain, Settings, SolverName
+from dta._core.model import Alignment, CostName, Domain, Settings, SolverName, Status
 from dta._core.recipes import RecipeName
 from dta._data.anchors import anchor_rows
+from dta._data.batch_outcome import batch_table, warn_of_uncorrected
 from dta._data.cells import annotation, batches, by_modality, cells_of, check_unique, modality
 from dta._data.edits import check_writable
 from dta._data.inferred_anchors import anchor_source, inferred_rows
 from dta._data.representation import graph_of, represent
-from dta._data.write import check_key, write_alignment
+from dta._data.write import check_key, is_record, stored_seed, write_alignment
+from dta._warn import warn
+
+_FEW_MATCHES = 0.25
+_ENOUGH_TO_JUDGE = 20
 
 
 def align(
@@ -76,13 +79,14 @@ def align(
     layer
         The layer to read in place of `.X`.
     batch_key
-        The `.obs` column of batches, which are corrected within each modality before aligning.
+        The `.obs` column of batches, which are corrected within each modality before aligning, as by
+        :func:`dta.tl.integrate`. A batch that cannot be corrected is named in a warning.
     recipe, n_comps
         See :func:`dta.pp.reduce`.
     neighbors_key
         Your own graph in place of the kernel: affinities in `.obsp`, or the `.uns` key of `scanpy.pp.neighbors`.
     weights_key
-        The `.obs` column with each cell's relative mass. Otherwise all cells weigh the same.
+        The `.obs` column with each cell's mass, in the same unit on both sides. Otherwise each cell weighs 1.
     mass
         The share of the smaller side's non-anchor cells to transport. `"auto"` finds the knee of the cost curve.
     refine
@@ -168,8 +172,9 @@ def align(
         rows = inferred_rows(mdata, mods, domains, generator, layer=layer, **keys)
     options |= {name: by_modality(value, mods, name, mdata) for name, value in keys.items()}
     alignment = pipeline.align(domains[0], domains[1], rows, settings, generator)
+    _warn_of_few_matches(alignment, settings)
 
-    params = asdict(settings) | {"rng": rng if isinstance(rng, Integral) else None}
+    params = asdict(settings) | {"rng": stored_seed(rng)}
     params |= {name: _present(dict(zip(mods, values, strict=True))) or None for name, values in options.items()}
     target = mdata.copy() if copy else mdata
     write_alignment(
@@ -192,6 +197,8 @@ def _check_object(mdata: MuData, mods: tuple[str, str], key: str, copy: bool) ->
     check_key(mdata, key, mods)
     for mod, adata in mdata.mod.items():
         check_unique(cells_of(adata, mod))
+        if mod in mods and is_record(adata.uns.get(key)):
+            warn(f"This overwrites the batch correction {key!r} of modality {mod!r}. Another `key_added` keeps both.")
 
 
 def _prepare(
@@ -211,12 +218,23 @@ def _prepare(
     batch = None if batch_key is None else batches(mdata, mod, batch_key)
     found = represent(adata, mod, rng=rng, **how)
     domain = checked_domain(found.points, found.empty, graph, weights, cells_of(adata, mod))
-    measured = ~found.empty
-    if batch is None or len(batch[measured].unique()) < 2:
+    if batch is None or len(batch[~found.empty].unique()) < 2:
         return domain, None, found.record
-    points = found.points.copy()
-    points[measured] = correct(points[measured], pd.factorize(batch[measured], sort=True)[0], rng=rng)
-    return replace(domain, points=points), found.points, found.record
+    codes = np.where(found.empty, -1, batch.codes)
+    correction = correct(found.points, codes, rng=rng)
+    remedy = "run `dta.tl.integrate` on this modality with `labels_key` and pass its result as `use_rep`"
+    warn_of_uncorrected(batch_table(batch.categories, codes, correction), remedy, mod)
+    return replace(domain, points=correction.points), found.points, found.record
+
+
+def _warn_of_few_matches(alignment: Alignment, settings: Settings) -> None:
+    unpaired = min(np.count_nonzero(side.status != Status.ANCHOR) for side in alignment.sides)
+    if settings.mass == "auto" and alignment.mass < _FEW_MATCHES and unpaired >= _ENOUGH_TO_JUDGE:
+        warn(
+            f"Only {alignment.mass:.0%} of the smaller side's cells found a partner. Unless the sides hold mostly "
+            "different populations, check the anchors with `dta.pl.anchors`, and give `batch_key` if they were "
+            "measured in a run of their own."
+        )
 
 
 def _present(values: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Correct the batches of one AnnData."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,16 +11,18 @@ from anndata import AnnData
 from dta._core import integration
 from dta._core.checks import check_choice, listing
 from dta._core.chunks import Chunks, dense
+from dta._core.integration.given import pairs_look_random
 from dta._core.integration.matching import match
 from dta._core.memory import require_memory
 from dta._core.recipes import RECIPES, RecipeName
-from dta._data.batch_design import BatchDesign, read_design
+from dta._data.batch_design import read_design
+from dta._data.batch_outcome import batch_table, warn_of_uncorrected
 from dta._data.cells import cells_of, check_unique
 from dta._data.edits import Edit, check_writable
 from dta._data.features import feature_columns
 from dta._data.keys import Keys
 from dta._data.representation import matrix_of, normalized, represent
-from dta._data.write import check_key, write_integration
+from dta._data.write import check_key, stored_seed, write_integration
 from dta._warn import warn
 
 
@@ -113,11 +114,16 @@ def integrate(
     matrix = matrix_of(adata, cells_of(adata), use_rep=use_rep, layer=layer)[0]
     identities = np.concatenate(Chunks.of(matrix).map(integration.fingerprints, "Reading"))
     codes = np.where(found.empty, -1, design.codes)
+    if pairs_look_random(found.points, design.codes, design.pairs):
+        warn(
+            f"The {len(design.pairs):,} pairs in `anchors` are no more alike than random cells of their batches. "
+            "Unless those hold a single type, check for a shifted or separately sorted table, or leave `anchors` out."
+        )
     correction = integration.integrate(
         found.points, codes, identities, reference=design.reference, tags=design.tags, rng=generator
     )
     matching = match(correction, design.pairs, generator)
-    table = _batch_table(design, codes, correction)
+    table = batch_table(design.names, codes, correction)
 
     keys = Keys(key_added)
     values, marks = None, None
@@ -133,7 +139,7 @@ def integrate(
         "n_comps": n_comps,
         "reference": None if reference is None else str(reference),
         "labels_key": labels_key,
-        "rng": rng if isinstance(rng, Integral) else None,
+        "rng": stored_seed(rng),
     }
     record = {
         "params": {name: value for name, value in params.items() if value is not None},
@@ -148,7 +154,7 @@ def integrate(
             index=np.arange(len(pairs)).astype(str),
         ),
     }
-    _warn_of_uncorrected(table)
+    warn_of_uncorrected(table, "pass `labels_key` or `anchors`")
     target = adata.copy() if copy else adata
     write_integration(
         target,
@@ -171,6 +177,8 @@ def _check_object(adata: AnnData, key: str, copy: bool) -> None:
     check_writable(adata, copy)
     check_key(adata, key)
     check_unique(cells_of(adata))
+    if Keys(key).points in adata.obsm:
+        warn(f"This overwrites the cells' place in the alignment {key!r}. Another `key_added` keeps both.")
 
 
 def _gene_columns(adata: AnnData, genes: Sequence[str], recipe: str | None) -> np.ndarray:
@@ -194,26 +202,3 @@ def _corrected_layer(
     change = correction.carry(values, rng) - values
     placing = sp.eye_array(matrix.shape[1], dtype=matrix.dtype, format="csr")[columns]
     return sp.csr_matrix(matrix + sp.csr_array(change) @ placing) if sp.issparse(matrix) else matrix + change @ placing
-
-
-def _batch_table(design: BatchDesign, codes: np.ndarray, correction: integration.Correction) -> pd.DataFrame:
-    sizes = np.bincount(codes[codes >= 0], minlength=len(design.names))
-    family = np.full(len(sizes), -1)
-    for number, members in enumerate(correction.families):
-        family[list(members)] = number
-    outcome = np.select([family >= 0, sizes < integration.FEWEST_CELLS], ["corrected", "too_small"], "no_counterpart")
-    return pd.DataFrame({"n_cells": sizes, "outcome": outcome.astype(object), "family": family}, index=design.names)
-
-
-def _warn_of_uncorrected(table: pd.DataFrame) -> None:
-    reasons = {
-        "too_small": f"with fewer than {integration.FEWEST_CELLS} cells",
-        "no_counterpart": "sharing no population with any other; if you know better, pass `labels_key` or `anchors`",
-    }
-    for outcome, reason in reasons.items():
-        names = table.index[table["outcome"] == outcome]
-        if len(names):
-            warn(f"Left uncorrected: batch {listing(names)}, {reason}.")
-    if table["family"].max() > 0:
-        families = (listing(table.index[table["family"] == number]) for number in range(table["family"].max() + 1))
-        warn(f"These sets of batches share no population, and each was corrected on its own: {'; '.join(families)}.")

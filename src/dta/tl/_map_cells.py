@@ -4,7 +4,8 @@ import numpy as np
 from anndata import AnnData
 from mudata import MuData
 
-from dta._core.mapping import Fitted, Mapped, corrected_against, displaced, map_points, unshrunk
+from dta._core.integration import FEWEST_CELLS
+from dta._core.mapping import Fitted, Mapped, corrected_against, displaced, map_points, may_be_new_type, unshrunk
 from dta._core.model import Placement, Status
 from dta._core.neighbors import nearest
 from dta._data.cells import batches
@@ -13,6 +14,7 @@ from dta._data.labels import Labeller, has_labels, learn_labels, transferred_nam
 from dta._data.representation import represent_like
 from dta._data.result import Result, Side, read_alignment
 from dta._data.write import placement_edits
+from dta._warn import warn
 
 
 def map_cells(
@@ -87,10 +89,8 @@ def map_cells(
     _check_new_cells(result, adata, copy)
     generator = np.random.default_rng(rng)
     labeller = None if labels_key is None else _labeller(result, side, labels_key, generator)
-    measured = _measured(side)
     points, empty = _coordinates(result, side, adata, layer, batch_key, generator)
-    columns = (side.points, side.embedding, side.projection, side.status, side.column("confidence").to_numpy())
-    mapped = map_points(Fitted(*(values[measured] for values in columns)), points, empty)
+    mapped = map_points(_fitted(side), points, empty)
     partner = _nearest_partners(mapped, other)
 
     target = adata.copy() if copy else adata
@@ -131,6 +131,12 @@ def _measured(side: Side) -> np.ndarray:
     return measured
 
 
+def _fitted(side: Side) -> Fitted:
+    measured = _measured(side)
+    columns = (side.points, side.embedding, side.projection, side.status, side.column("confidence").to_numpy())
+    return Fitted(*(values[measured] for values in columns))
+
+
 def _labeller(result: Result, side: Side, labels_key: str, rng: np.random.Generator) -> Labeller:
     same_side = has_labels(result, side, labels_key)
     return learn_labels(result, side if same_side else result.opposite(side), labels_key, rng, same_side=same_side)
@@ -158,8 +164,20 @@ def _coordinates(
         if same.any():
             points[rows] = displaced(points[rows], before[same], after[same])
         else:
-            points[rows] = corrected_against(points[rows], after, rng)
+            points[rows] = _without_batch_effect(points[rows], _fitted(side), str(name), rng)
     return points, empty
+
+
+def _without_batch_effect(points: np.ndarray, fitted: Fitted, name: str, rng: np.random.Generator) -> np.ndarray:
+    corrected = corrected_against(points, fitted.points, rng)
+    if len(points) < FEWEST_CELLS:
+        reason = f"with fewer than {FEWEST_CELLS} cells"
+    elif corrected is None or may_be_new_type(fitted, points, corrected):
+        reason = "which may share no population with the fitted cells; map sorted cells with others of their run"
+    else:
+        return corrected
+    warn(f"Left uncorrected: {f'batch {name!r}' if name else 'the new batch'}, {reason}.")
+    return points
 
 
 def _nearest_partners(mapped: Mapped, other: Side) -> np.ndarray:

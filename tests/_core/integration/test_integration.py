@@ -52,7 +52,7 @@ def test_few_or_many_dimensions_and_a_long_shift(dims, shift):
 
 def test_a_small_bridge_moves_onto_the_large_batch():
     points, batch, _, truth = clouds([[5, 3, 1, 1], [1, 2, 3, 1]], n=[3000, 30], shift=2)
-    corrected = correct(points, batch, rng=np.random.default_rng(0))
+    corrected = correct(points, batch, rng=np.random.default_rng(0)).points
     residual = corrected - truth
     assert np.abs(residual[batch == 1].mean(axis=0) - residual[batch == 0].mean(axis=0)).mean() < 0.25
     assert error(corrected[batch == 1], truth[batch == 1]) < 0.4

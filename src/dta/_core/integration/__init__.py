@@ -39,9 +39,9 @@ class Correction:
         return corrected
 
 
-def correct(points: np.ndarray, batch_codes: np.ndarray, *, rng: np.random.Generator) -> np.ndarray:
+def correct(points: np.ndarray, batch_codes: np.ndarray, *, rng: np.random.Generator) -> Correction:
     """Remove the batch effect from `points`, keeping their shape and units."""
-    return integrate(points, batch_codes, fingerprints(points), rng=rng).points
+    return integrate(points, batch_codes, fingerprints(points), rng=rng)
 
 
 def integrate(
