@@ -22,6 +22,7 @@ import dta
 from dta._core import refinement
 from dta._core.coverage import Coverage
 from dta._core.model import Domain, Settings
+from dta._core.neighbors import nearest
 from dta._core.refinement import correlation, geometry, screening
 
 MOST_CELLS = 2_000
@@ -30,8 +31,8 @@ SCENARIOS = {
     "1% anchors": (0.01, False, None),
     "5% anchors": (0.05, False, None),
     "5%, a fifth false": (0.05, False, "false"),
-    "Other proportions": (0.05, True, None),
-    "Shifted bridge": (0.05, True, "shifted"),
+    "Other proportions": (0.02, True, None),
+    "Shifted bridge": (0.02, True, "shifted"),
 }
 WITHOUT = {
     "nothing": [],
@@ -45,6 +46,7 @@ WITHOUT = {
     "weights from the anchors' density": [(Coverage, "weights", lambda self: np.ones_like(self._density))],
     "relaxed marginals": [(correlation, "_MARGINAL_STRENGTH", 1)],
     "undoing the anchors' shift": [(geometry, "undo_shift", lambda points, anchors, rng: points)],
+    "local mixing": [(refinement, "converge", lambda sides, reference, rng: sides)],
     "screening the anchors": [(screening, "_FEWEST_TO_SCREEN", np.inf)],
 }
 
@@ -59,14 +61,22 @@ class Task:
     others: list[np.ndarray]
     labels: list[np.ndarray] | None
 
-    def error(self) -> float:
+    def scores(self) -> dict[str, float]:
         """Align; give the label error where the sides hold different cells, and FOSCTTM otherwise."""
         domains, rng = [Domain(own) for own in self.points], np.random.default_rng(0)
         embedding = refinement.compare(domains, self.anchors, Settings(), rng, refuse_chance=False).embed(None)
         first, second = (own[rows] for own, rows in zip(embedding, self.others, strict=True))
         if self.labels is None:
-            return dta.metrics.foscttm(first, second)
-        return 1 - dta.metrics.label_transfer_accuracy(first, self.labels[0], second, self.labels[1])
+            unmixed = {"Unmixed": _unmixed(first, second)} if self.scenario == "5% anchors" else {}
+            return {self.scenario: dta.metrics.foscttm(first, second), **unmixed}
+        accuracy = dta.metrics.label_transfer_accuracy(first, self.labels[0], second, self.labels[1])
+        return {self.scenario: 1 - accuracy}
+
+
+def _unmixed(first: np.ndarray, second: np.ndarray) -> float:
+    """Give 0 where half of the cells' neighbours are of the other side, and 1 where none is."""
+    sides = np.repeat([0, 1], [len(first), len(second)])
+    return 1 - 2 * np.mean(sides[nearest(np.vstack([first, second]), 30).indices] != sides[:, None])
 
 
 def tasks(paired: MuData, seed: int) -> Iterator[Task]:
@@ -76,7 +86,9 @@ def tasks(paired: MuData, seed: int) -> Iterator[Task]:
         if disjoint and not labelled:
             continue
         rng = np.random.default_rng(seed)
-        task, names = cut(paired, share, rng, least_kept=0.1 if disjoint else None, most_cells=MOST_CELLS)
+        task, names = cut(
+            paired, share, rng, least_kept=0.03 if disjoint else None, most_cells=MOST_CELLS * (1 + 2 * disjoint)
+        )
         sides = list(task.mod.values())
         points = [own.X if holds_components(own) else _reduce(task, mod) for mod, own in task.mod.items()]
         anchors = np.column_stack([own.obs_names.get_indexer(names) for own in sides])
@@ -103,7 +115,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run every variant on every task."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="a folder of paired .h5mu files")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=4)
     options = parser.parse_args(arguments)
     warnings.simplefilter("ignore")
     sets = [read_h5mu(path) for path in sorted(options.data.glob("*.h5mu"))]
@@ -113,8 +125,8 @@ def main(arguments: list[str] | None = None) -> None:
         with ExitStack() as stack:
             for change in changes:
                 stack.enter_context(patch.object(*change))
-            errors = pd.Series([task.error() for task in every], [task.scenario for task in every])
-        rows.append({"Without": part, **errors.groupby(level=0, sort=False).mean().map("{:.3f}".format)})
+            errors = pd.DataFrame([task.scores() for task in every])
+        rows.append({"Without": part, **errors.mean().map("{:.3f}".format)})
     print(markdown(rows))
 
 

@@ -22,7 +22,7 @@ def cut(
     """Shuffle each side's cells, and give them with the names of the `share` that are anchors.
 
     With `least_kept`, the sides split the other cells between them, and each keeps a random share of every type, from
-    that up to all.
+    that up to all, even on a log scale.
     """
     names = rng.permutation(paired.obs_names.to_numpy(object))[:most_cells]
     anchors, rest = np.split(names, [max(FEWEST_ANCHORS, round(share * len(names)))])
@@ -32,7 +32,7 @@ def cut(
         if least_kept is not None:
             own = rest[side::2]
             codes = pd.factorize(adata.obs.loc[own, "cell_type"])[0]
-            own = own[rng.random(len(own)) < rng.uniform(least_kept, 1, codes.max() + 1)[codes]]
+            own = own[rng.random(len(own)) < least_kept ** rng.random(codes.max() + 1)[codes]]
         sides[mod] = adata[rng.permutation(np.append(anchors, own))].copy()
     return new_mudata(sides), anchors
 

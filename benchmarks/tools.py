@@ -16,30 +16,19 @@ import scipy.sparse as sp
 from mudata import MuData
 from sklearn.linear_model import RidgeCV
 from sklearn.neighbors import KNeighborsRegressor
+from tasks import cut, holds_components
 
 import dta
 
-FEWEST_ANCHORS = 10
 #: The share of cells that are anchors, and whether the sides hold different cells in different proportions.
 LABEL_TASKS = {"1%": (0.01, False), "5%": (0.05, False), "5%, other proportions": (0.05, True), "20%": (0.2, False)}
 
 
 def aligned_task(paired: MuData, share: float, disjoint: bool, seed: int) -> MuData:
     """Shuffle the cells, reveal some as anchors, and align."""
-    rng = np.random.default_rng(seed)
-    names = rng.permutation(paired.obs_names.to_numpy(object))
-    anchors, rest = np.split(names, [max(FEWEST_ANCHORS, round(share * len(names)))])
-    sides = {}
-    for side, (mod, adata) in enumerate(paired.mod.items()):
-        own = rest
-        if disjoint:
-            own = rest[side::2]
-            codes = pd.factorize(adata.obs.loc[own, "cell_type"])[0]
-            own = own[rng.random(len(own)) < rng.uniform(0.25, 1, codes.max() + 1)[codes]]
-        sides[mod] = adata[rng.permutation(np.append(anchors, own))].copy()
-    task = MuData(sides)
-    use_rep = {mod: "X" for mod, adata in sides.items() if not sp.issparse(adata.X) and (adata.X % 1).any()}
-    dta.tl.align(task, *sides, anchors=anchors, use_rep=use_rep)
+    task, anchors = cut(paired, share, np.random.default_rng(seed), least_kept=0.25 if disjoint else None)
+    use_rep = {mod: "X" for mod, adata in task.mod.items() if holds_components(adata)}
+    dta.tl.align(task, *task.mod, anchors=anchors, use_rep=use_rep)
     return task
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from dta._core.comparison import Comparison
 from dta._core.cost import PointCost
 from dta._core.coverage import Coverage, connected
+from dta._core.integration.consensus import converge
 from dta._core.linalg import sample_rows, standardize, unit_rows
 from dta._core.model import Domain, Settings
 from dta._core.refinement.correlation import AXES, AXIS_POWER, Learner, Sample, SharedSpace
@@ -42,6 +43,10 @@ def compare(
     space = Learner(pairs, trust, samples).refined()
 
     embedding = [_place(space, index, sides[index].features, samples[index], settings) for index in (0, 1)]
+    # One linear map a side leaves the sides in separate patches within a population, as two batches would be.
+    mixed = converge([own[~lifted] for own, lifted in zip(embedding, private, strict=True)], None, rng)
+    for own, lifted, moved in zip(embedding, private, mixed, strict=True):
+        own[~lifted] = moved
     if any(map(np.any, private)):
         embedding = [
             np.hstack([embedding[index], _private_axes(sides[index].features, private[index], (-1) ** index)])
