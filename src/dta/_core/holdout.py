@@ -51,7 +51,10 @@ class Problem:
             order = rng.permutation(len(kept))
             rows.append(kept[order])
             places.append(np.argsort(order)[: len(anchors)])
-            domain = _subset(domain, rows[side])
+            if len(kept) < len(domain.points):
+                # A sample of a neighbour graph falls apart, so the kernel stands in for it.
+                domain = replace(domain, graph=None)
+            domain = domain.subset(rows[side])
             if self.settings.refine:
                 # The method would leave the anchors' batch effect on those that are hidden from it.
                 domain = replace(domain, points=undo_shift(domain.points, places[side], rng))
@@ -71,13 +74,3 @@ class Problem:
         first, second = pipeline.align(*self.domains, used, self.settings, rng, refuse_chance=False).sides
         shared = first.status != Status.NO_COUNTERPART, second.status != Status.NO_COUNTERPART
         return Trial((first.embedding, second.embedding), shared, hidden)
-
-
-def _subset(domain: Domain, rows: np.ndarray) -> Domain:
-    return Domain(
-        domain.points[rows],
-        # A sample of a neighbour graph falls apart, so the kernel stands in for it.
-        domain.graph[rows][:, rows] if domain.graph is not None and len(rows) == len(domain.points) else None,
-        None if domain.weights is None else domain.weights[rows],
-        None if domain.empty is None else domain.empty[rows],
-    )

@@ -63,7 +63,8 @@ def match(
             # Equation 2 ignores how rarely a walk meets the anchors, so private cells need not leave a knee.
             mass = shared.share
     plan = candidates.transport(mass, settings, rng)
-    known = sp.csr_array((np.minimum(*map(_anchor_masses, domains, anchors.T)), tuple(anchors.T)), shape=comparison.cost.shape)
+    masses = np.minimum(*map(_anchor_masses, domains, anchors.T))
+    known = sp.csr_array((masses, tuple(anchors.T)), shape=comparison.cost.shape)
     return replace(plan, coupling=plan.coupling + known), float(mass), curve
 
 

@@ -48,6 +48,20 @@ class Domain:
     #: Cells with no measurement. They are kept out of the graph and have no counterpart.
     empty: np.ndarray | None = None
 
+    @property
+    def measured(self) -> np.ndarray:
+        """The rows that are not empty."""
+        return np.arange(len(self.points)) if self.empty is None else np.flatnonzero(~self.empty)
+
+    def subset(self, rows: np.ndarray) -> "Domain":
+        """Keep some cells, in the order of `rows`."""
+        return Domain(
+            self.points[rows],
+            None if self.graph is None else self.graph[rows][:, rows],
+            None if self.weights is None else self.weights[rows],
+            None if self.empty is None else self.empty[rows],
+        )
+
 
 @dataclass(frozen=True)
 class Placement:

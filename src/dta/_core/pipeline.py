@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dta._core import published, refinement
+from dta._core.checks import FEWEST_ANCHORS
 from dta._core.comparison import Comparison
 from dta._core.cost import Cost
 from dta._core.linalg import reindex
@@ -30,13 +31,11 @@ def align(
     Without `refuse_chance`, anchors that agree no better than chance are used all the same.
     """
     sizes = len(first.points), len(second.points)
-    measured = [
-        np.arange(len(side.points)) if side.empty is None else np.flatnonzero(~side.empty) for side in (first, second)
-    ]
+    measured = [first.measured, second.measured]
     usable = np.isin(anchors[:, 0], measured[0]) & np.isin(anchors[:, 1], measured[1])
-    if usable.sum() < 2:
+    if usable.sum() < FEWEST_ANCHORS:
         raise ValueError("Fewer than two anchors have measurements on both sides. Choose anchors that are not empty.")
-    domains = [_subset(side, rows) for side, rows in zip((first, second), measured, strict=True)]
+    domains = [side if side.empty is None else side.subset(side.measured) for side in (first, second)]
     pairs = np.column_stack([np.searchsorted(rows, own) for rows, own in zip(measured, anchors[usable].T, strict=True)])
 
     if settings.refine:
@@ -58,13 +57,6 @@ def align(
         _scatter(comparison.agreement, usable, len(anchors), 0),
         _scatter(comparison.suspect, usable, len(anchors), True),
     )
-
-
-def _subset(domain: Domain, rows: np.ndarray) -> Domain:
-    if len(rows) == len(domain.points):
-        return domain
-    graph = None if domain.graph is None else domain.graph[rows][:, rows]
-    return Domain(domain.points[rows], graph, None if domain.weights is None else domain.weights[rows])
 
 
 def _place(
