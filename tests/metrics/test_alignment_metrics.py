@@ -67,6 +67,10 @@ def test_tied_votes_share_the_credit_and_missing_labels_are_left_out():
     assert metrics.label_transfer_accuracy([0, 9], ["T", None], [0, 1, 2], [np.nan, "T", "B"], n_neighbors=2) == 0.5
 
 
+def test_a_placeholder_is_no_label_when_scoring():
+    assert metrics.label_transfer_accuracy([0, 9], ["T", "Unknown"], [0, 8], ["unknown", "T"], n_neighbors=1) == 1
+
+
 def test_relative_error_of_the_mean_is_one():
     measured = np.random.default_rng(0).normal(3, [1, 5], size=(50, 2))
     assert metrics.feature_mapping_error(np.tile(measured.mean(axis=0), (50, 1)), measured, relative=True) == (
@@ -119,7 +123,7 @@ def test_anchors_alone_cannot_be_scored(aligned):
         (lambda mdata: metrics.foscttm(mdata, "projection"), "leave it out"),
         (lambda mdata: metrics.foscttm(mdata, space="umap"), "`space`"),
         (lambda mdata: metrics.partner_rank([0, 1], [0, 2]), "`assigned`"),
-        (lambda mdata: metrics.label_transfer_accuracy([0, 1], [0, 1], [0, 1], ["0", "1"]), "no label in common"),
+        (lambda mdata: metrics.label_transfer_accuracy([0, 1], [0, 1], [0, 1], ["B", "T"]), "no label in common"),
         (lambda mdata: metrics.feature_mapping_error([0, 1], [1, 1], relative=True), "constant"),
     ],
 )

@@ -39,3 +39,8 @@ def test_nothing_to_measure_is_refused(adata):
         batch_mixing(adata, "kind", labels_key="kind")
     with pytest.raises(ValueError, match="Fewer than two cells"):
         label_conservation(adata, "blank")
+
+
+def test_a_mudata_is_pointed_to_the_joint_embedding(counts):
+    with pytest.raises(ValueError, match=r"dta\.get\.joint"):
+        label_conservation(counts, "cell_type")

@@ -93,6 +93,11 @@ def _labelled_neighbors(
     adata: AnnData, labels_key: str | None, use_rep: str, n_neighbors: int
 ) -> tuple[np.ndarray, np.ndarray, pd.Index, np.ndarray]:
     """Give the labelled cells' neighbours among themselves, their label codes, the labels, and their rows."""
+    if not isinstance(adata, AnnData):
+        raise ValueError(
+            f"Expected an AnnData, not {type(adata).__name__}. To score an alignment, pass `dta.get.joint(mdata)`, "
+            "whose batches are in the column 'modality'."
+        )
     check_count("n_neighbors", n_neighbors)
     cells = cells_of(adata)
     labels, names = label_codes(np.ones(adata.n_obs) if labels_key is None else annotation(adata, None, labels_key))

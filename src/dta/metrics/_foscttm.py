@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from dta._data.result import read_alignment
 from dta.metrics._inputs import Space, coordinates, hidden_pairs, matched_arrays, placed, refuse_arrays
-from dta.metrics._ranks import count_closer, sample_rows
+from dta.metrics._ranks import count_closer, rows_to_score
 
 
 def foscttm(
@@ -61,7 +61,7 @@ def foscttm(
         first, second = first[rows], second[partners]
     else:
         first, second = matched_arrays(data, other)
-    sample = sample_rows(len(first), max_cells, rng)
+    sample = rows_to_score(len(first), max_cells, rng)
     scored = sample[placed(first[sample])]
     if len(scored) < 2:
         return 0.5

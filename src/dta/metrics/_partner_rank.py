@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from dta._data.result import read_alignment
 from dta.metrics._inputs import as_matrix, hidden_pairs, refuse_arrays
-from dta.metrics._ranks import count_closer, sample_rows
+from dta.metrics._ranks import count_closer, rows_to_score
 
 
 def partner_rank(
@@ -64,7 +64,7 @@ def partner_rank(
     matched = np.flatnonzero(given >= 0)
     if not len(matched):
         return pd.Series({"mean": np.nan, "median": np.nan, "matched": 0.0})
-    sample = matched[sample_rows(len(matched), max_cells, rng)]
+    sample = matched[rows_to_score(len(matched), max_cells, rng)]
     ranks = count_closer(points[truth[sample]], points, given[sample])
     return pd.Series({"mean": ranks.mean(), "median": np.median(ranks), "matched": len(matched) / len(given)})
 

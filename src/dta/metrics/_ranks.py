@@ -2,15 +2,17 @@
 
 import numpy as np
 
+from dta._core.linalg import sample_rows
+
 _BLOCK_ENTRIES = 2**20
 _ROUNDING = 1e-13
 
 
-def sample_rows(n_rows: int, max_cells: int, rng: int | np.random.Generator | None) -> np.ndarray:
+def rows_to_score(n_rows: int, max_cells: int, rng: int | np.random.Generator | None) -> np.ndarray:
     """Take all rows, or a random `max_cells` of them."""
     if max_cells < 2:
         raise ValueError(f"`max_cells` must be at least 2, not {max_cells}.")
-    return np.arange(n_rows) if n_rows <= max_cells else np.random.default_rng(rng).choice(n_rows, max_cells, False)
+    return np.arange(n_rows) if n_rows <= max_cells else sample_rows(n_rows, max_cells, np.random.default_rng(rng))
 
 
 def count_closer(queries: np.ndarray, points: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """How well labels and features carry over from one side to the other."""
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from mudata import MuData
 from numpy.typing import ArrayLike
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 from dta._core.checks import check_count
 from dta._core.neighbors import nearest
 from dta._data.cells import annotation
+from dta._data.known_labels import label_codes
 from dta._data.result import read_alignment
 from dta.metrics._inputs import (
     Space,
@@ -35,8 +35,8 @@ def label_transfer_accuracy(
 ) -> float:
     """Measure how often a vote among a cell's nearest cells of the other side gives its own label.
 
-    The sides need not hold the same cells. Cells with a missing label neither vote nor count, and a tie for first
-    place shares the credit.
+    The sides need not hold the same cells. Cells with a missing label, or one such as `"unknown"`, neither vote nor
+    count. A tie for first place shares the credit.
 
     Parameters
     ----------
@@ -149,11 +149,11 @@ def _labels(values: ArrayLike | None, name: str, n_cells: int) -> np.ndarray:
 
 
 def _vote(queries: np.ndarray, truth: np.ndarray, voters: np.ndarray, votes: np.ndarray, n_neighbors: int) -> float:
-    own, theirs = np.split(pd.factorize(np.concatenate([truth, votes]))[0], [len(truth)])
+    own, theirs = np.split(label_codes(np.concatenate([truth, votes]))[0], [len(truth)])
     if (own < 0).all() or (theirs < 0).all():
         raise ValueError("Both sides need labelled cells other than the anchors.")
     if not np.intersect1d(own[own >= 0], theirs).size:
-        raise ValueError("The sides have no label in common. Spell the labels alike, and in the same type, on both.")
+        raise ValueError("The sides have no label in common. Spell the labels alike on both.")
     asked = (own >= 0) & placed(queries)
     if not asked.any():
         return 0.0
