@@ -96,6 +96,7 @@ def test_the_figure_and_scores_are_saved(run, cells):
         (f"{ALIGN} --anchors absent.csv", 1, "not a file, a column"),
         (f"{ALIGN} --anchors cells.h5mu", 1, "not UTF-8 text"),
         (f"{ALIGN} --figure qc.png --color celltype", 1, "--color 'celltype'"),
+        (f"{ALIGN} --anchors features --cross-validate", 1, "--cross-validate hides known pairs"),
         (f"{ALIGN} --figure qc.doc", 1, "End the name in .png"),
         (f"{ALIGN} -o cells.h5mu", 1, "replace it with --overwrite"),
         (f"{ALIGN} -o out.h5ad", 1, "End the name in .h5mu"),

@@ -10,7 +10,7 @@ from typing import Any
 
 import dta
 from dta.cli import _align, _demo, _integrate
-from dta.cli._options import Parser
+from dta.cli._options import Parser, flag
 
 _EXPECTED = (ValueError, KeyError, OSError, MemoryError)
 #: The API's advice, in the words of the command line.
@@ -69,6 +69,6 @@ def _describe(error: Exception) -> str:
 
 
 def _say(kind: str, message: str, args: Namespace) -> None:
-    spellings = {f"`{name}`": "--" + name.replace("_", "-") for name in vars(args)} | _SPELLINGS
+    spellings = {f"`{name}`": flag(name) for name in vars(args)} | _SPELLINGS
     message = re.sub(r"`[\w=]+`", lambda found: spellings.get(found[0], found[0]), message)
     print(f"dta: {kind}: {' '.join(message.splitlines())}", file=sys.stderr)

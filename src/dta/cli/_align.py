@@ -12,10 +12,11 @@ from dta._core.checks import listing
 from dta._core.model import CostName, Settings, SolverName
 from dta._core.recipes import RECIPES
 from dta.cli._inputs import two_modalities
-from dta.cli._options import add_output_options, add_seed, chosen, new_command
+from dta.cli._options import add_output_options, add_seed, chosen, flag, new_command
 from dta.cli._output import check_color, check_outputs, describe_alignment, save
 
-_KEYWORDS = ("shared", "labels", "features")
+_INFERRED = ("labels", "features")
+_KEYWORDS = ("shared", *_INFERRED)
 _BY_MODALITY = {
     "layer": ("NAME", "the layer to read in place of .X"),
     "use_rep": ("KEY", "an .obsm key, or X, to use as it stands, with no normalisation or SVD"),
@@ -30,9 +31,9 @@ _BY_MODALITY = {
 _NUMBERS = {
     "n_neighbors": (int, "the neighbour whose distance is a cell's bandwidth"),
     "alpha": (float, "how fast the kernel decays"),
-    "t": (int, "steps of diffusion"),
+    "t": (int, "steps of diffusion; without --no-refine they only affect the confidence"),
     "epsilon": (float, "entropic regularisation; 0 gives hard matches"),
-    "mu": (float, "the weight of each side's own graph in the spectral embedding"),
+    "mu": (float, "the weight of each side's own geometry in the embedding"),
     "n_components": (int, "dimensions of the joint embedding"),
 }
 
@@ -65,7 +66,7 @@ def add_command(commands: Any) -> ArgumentParser:
 
     group = parser.add_argument_group("input", "Give VALUE for both modalities, or MODALITY=VALUE once for each.")
     for name, (metavar, text) in _BY_MODALITY.items():
-        group.add_argument(_flag(name), action="append", metavar=metavar, help=text)
+        group.add_argument(flag(name), action="append", metavar=metavar, help=text)
 
     group = parser.add_argument_group("method")
     group.add_argument(
@@ -78,11 +79,11 @@ def add_command(commands: Any) -> ArgumentParser:
     for name, (kind, text) in _NUMBERS.items():
         default = getattr(Settings, name)
         group.add_argument(
-            _flag(name), type=kind, metavar="N", help=f"{text} (default: {'auto' if default is None else default})"
+            flag(name), type=kind, metavar="N", help=f"{text} (default: {'auto' if default is None else default})"
         )
     for name, choices, text in (("cost", CostName, "with --no-refine"), ("solver", SolverName, "of the transport")):
         text = f"the {name} {text}: {', '.join(get_args(choices))} (default: {getattr(Settings, name)})"
-        group.add_argument(_flag(name), choices=get_args(choices), metavar="NAME", help=text)
+        group.add_argument(flag(name), choices=get_args(choices), metavar="NAME", help=text)
     group.add_argument(
         "--cross-validate",
         action="store_true",
@@ -95,6 +96,8 @@ def add_command(commands: Any) -> ArgumentParser:
 def run(args: Namespace) -> None:
     """Read, align and save."""
     check_outputs(args, MuData)
+    if args.cross_validate and args.anchors in _INFERRED:
+        raise ValueError(f"--cross-validate hides known pairs, and --anchors {args.anchors} gives none. Drop one.")
     mdata, mods = two_modalities(args.input, (args.mod1, args.mod2))
     tables = [mdata, *(mdata.mod[mod] for mod in mods)]
     check_color(args.color, *tables)
@@ -133,7 +136,3 @@ def _mass(text: str) -> float | str:
         return text if text == "auto" else float(text)
     except ValueError:
         raise ArgumentTypeError(f"must be 'auto' or a share such as 0.8, not {text!r}") from None
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

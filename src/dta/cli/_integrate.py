@@ -68,5 +68,6 @@ def run(args: Namespace) -> None:
     dta.tl.integrate(
         adata, args.batch_key, reference=names.get(args.reference, args.reference), rng=args.seed, **options
     )
-    print(f"{len(names)} batches: {statuses(adata, None, args.key_added)}")
+    recipe = adata.uns[args.key_added]["recipe"]["recipe"]
+    print(f"{len(names)} batches (recipe {recipe}): {statuses(adata, None, args.key_added)}")
     save(adata, args)

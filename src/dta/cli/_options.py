@@ -46,6 +46,11 @@ def chosen(args: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
 
 
+def flag(name: str) -> str:
+    """Spell a parameter as its option."""
+    return "--" + name.replace("_", "-")
+
+
 def _seed(text: str) -> int:
     if not text.isdecimal():
         raise ArgumentTypeError(f"must be a whole number from 0, not {text!r}")
