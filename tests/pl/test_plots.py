@@ -162,3 +162,14 @@ def test_bad_requests_leave_no_figure(aligned, plot, options, error, message):
     with pytest.raises(error, match=message):
         getattr(dta.pl, plot)(aligned, **options)
     assert not plt.get_fignums()
+
+
+def test_the_summary_has_room_for_many_labels():
+    mdata = dta.datasets.multiome(200, n_genes=50, n_features=100)
+    dta.tl.align(mdata, anchors=mdata.obs_names[::4])
+    mdata.obs["fine"] = [f"CD8+ T CD57+ CD45RA+ {cell % 45}" for cell in range(mdata.n_obs)]
+    axes = dta.pl.summary(mdata, "fine")
+    axes["labels"].figure.draw_without_rendering()
+    upper, lower = (name.get_window_extent() for name in axes["coupling"].get_yticklabels()[:2])
+    assert not upper.overlaps(lower)
+    assert axes["labels"].get_window_extent().width > 0.7 * axes["origin"].get_window_extent().width

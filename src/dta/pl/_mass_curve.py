@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 def mass_curve(mdata: MuData, *, key: str = "dta", ax: "Axes | None" = None) -> "Axes":
     """Draw the mean cost of a match against the share of cells matched, and mark the share that was used.
 
-    A knee, past which the cost climbs, is where the cells with a counterpart run out. A curve without one means that
-    every cell can be matched.
+    A knee, past which the cost climbs, is where the cells with a counterpart run out. The chosen mass can lie
+    elsewhere, since it also leaves out the populations that hold too few anchors.
 
     Parameters
     ----------

@@ -12,7 +12,7 @@ from mudata import MuData
 from dta._data.labels import has_labels, transferred_name
 from dta._data.result import Result, read_result
 from dta._data.stacked import stacked_values
-from dta.pl._coupling import Flows
+from dta.pl._coupling import MOST_LABELS, Flows
 from dta.pl._embedding import draw_cells, origin
 from dta.pl._map import Map
 from dta.pl._mass_curve import mass_curve
@@ -20,6 +20,9 @@ from dta.pl._style import BLUE, GREY, frame, note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_LABELS_THAT_FIT = 15
+_INCHES_PER_LABEL = 0.12
 
 
 def summary(
@@ -73,15 +76,24 @@ def summary(
     if labels_key is not None:
         draw["coupling"] = _coupling_panel(result, labels_key)
 
-    n_columns = 3 if len(draw) > 4 else 2
-    n_rows = len(draw) // n_columns
-    figure = plt.figure(figsize=(5.4 * n_columns, 4.6 * n_rows), layout="constrained")
-    grid = figure.add_gridspec(n_rows, n_columns, wspace=0.04, hspace=0.04)
+    widths, heights = _grid_inches(list(draw), len(pd.Categorical(values.get("labels", [])).categories))
+    figure = plt.figure(figsize=(widths.sum(), heights.sum()), layout="constrained")
+    grid = figure.add_gridspec(
+        len(heights), len(widths), width_ratios=widths, height_ratios=heights, wspace=0.04, hspace=0.04
+    )
     # In a grid of its own each panel has its own margins, or long tick labels would squeeze a whole column.
     axes = {panel: figure.add_subplot(grid[index].subgridspec(1, 1)[0]) for index, panel in enumerate(draw)}
     for panel, ax in axes.items():
         draw[panel](ax)
     return axes
+
+
+def _grid_inches(panels: list[str], n_labels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give the columns' widths and the rows' heights, with room for the legend and the table of many labels."""
+    grid = np.reshape(panels, (-1, 3 if len(panels) > 4 else 2))
+    room = _INCHES_PER_LABEL * max(min(n_labels, MOST_LABELS) - _LABELS_THAT_FIT, 0)
+    wide, tall = np.isin(grid, ["labels", "coupling"]).any(axis=0), (grid == "coupling").any(axis=1)
+    return 5.4 + room * wide, 4.6 + room * tall
 
 
 def _coupling_panel(result: Result, labels_key: str) -> "Callable[[Axes], None]":
