@@ -25,9 +25,9 @@ _DOTS = {"s": 3, "linewidths": 0, "rasterized": True}
 def save_all(study: Study, methods: Sequence[str], folder: Path) -> None:
     """Draw both figures from the first run, with the fewest anchors that the study has."""
     folder.mkdir(parents=True, exist_ok=True)
-    examples(study, methods).savefig(folder / "paper_figure1.png", dpi=90)
+    examples(study, methods).savefig(folder / "paper_figure1.jpg", dpi=90)
     if DATA_SETS["mnist_partial"].find(study.data):
-        partial(study, methods).savefig(folder / "paper_figure2.png", dpi=90)
+        partial(study, methods).savefig(folder / "paper_figure2.jpg", dpi=90)
 
 
 def examples(study: Study, methods: Sequence[str]) -> Figure:

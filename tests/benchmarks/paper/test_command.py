@@ -49,7 +49,7 @@ def test_quick_mode_makes_every_table_and_figure(folder, tmp_path, capsys):
         page.read_text() == f"Before\n<!-- Table 2 -->\n\n{tables.render(results)['Table 2']}\n\n<!-- end -->\nAfter\n"
     )
     for number in (1, 2):
-        assert imread(tmp_path / "_static" / f"paper_figure{number}.png").std() > 0.05
+        assert imread(tmp_path / "_static" / f"paper_figure{number}.jpg").std() > 10
 
 
 def test_a_stopped_study_resumes_and_one_method_can_be_redone(folder, tmp_path, capsys):
