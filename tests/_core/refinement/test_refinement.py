@@ -8,6 +8,7 @@ import dta
 from dta._core import pipeline
 from dta._core.model import Domain, Settings, Status
 from dta._core.refinement import geometry
+from dta._core.refinement.bridge import undo_shift
 
 N_TYPES = 6
 
@@ -154,3 +155,23 @@ def test_the_unit_of_the_weights_does_not_matter(refine):
     result = pipeline.align(*domains, views.anchors, Settings(refine=refine, mass=1), np.random.default_rng(0))
     np.testing.assert_allclose(result.plan.coupling.sum(axis=1), 1 / 300, rtol=1e-3)
     assert views.foscttm(result) == pytest.approx(views.foscttm(views.align(refine=refine, mass=1)), abs=0.005)
+
+
+def test_a_type_that_one_side_has_only_among_the_anchors_stays_where_it_is():
+    views = Views(1_800, 180)
+    anchors = views.anchors[:, 0]
+    rows = np.union1d(anchors, np.flatnonzero(views.types[0] != 2))
+    points, anchors = views.points[0][rows].astype(np.float32), np.searchsorted(rows, anchors)
+    moves = np.linalg.norm(undo_shift(points, anchors, np.random.default_rng(0)) - points, axis=1)
+    assert moves[views.types[0][rows] == 2].mean() < 0.25 * np.linalg.norm(points.std(axis=0))
+
+
+def test_a_population_of_the_bridge_that_lies_far_off_is_brought_back():
+    views = Views(1_800, 180)
+    points, anchors = views.points[0].astype(np.float32), views.anchors[:, 0]
+    island = anchors[views.types[0][anchors] == 2]
+    shifted = np.hstack([points, np.zeros((len(points), 1), np.float32)])
+    shifted[anchors, -1] = 1
+    shifted[island, -1] = 2 * np.linalg.norm(points.std(axis=0))
+    moved = undo_shift(shifted, anchors, np.random.default_rng(0))
+    assert np.abs(moved[anchors, -1]).mean() < 0.2 * shifted[anchors, -1].mean()
