@@ -18,7 +18,7 @@ from dta._core.checks import (
     listing,
     surveyed,
 )
-from dta._core.model import CostName, Domain, Settings, SolverName, Status
+from dta._core.model import STATUS_NAMES, CostName, Domain, Settings, SolverName
 
 
 @dataclass(eq=False, kw_only=True)
@@ -112,7 +112,7 @@ class DTA:
         domains, sides = zip(*map(_domain, ("X1", "X2"), (X1, X2), graphs, weights), strict=True)
         rows = _anchor_rows(anchors, sides)
         result = pipeline.align(domains[0], domains[1], rows, settings, np.random.default_rng(self.rng))
-        names = np.array([status.name.lower() for status in Status])
+        names = np.array(STATUS_NAMES)
         self.coupling_, self.cost_, self.gap_ = result.plan.coupling, result.plan.cost, result.plan.gap
         self.embeddings_ = tuple(side.embedding for side in result.sides)
         self.projections_ = tuple(side.projection for side in result.sides)

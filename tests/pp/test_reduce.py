@@ -133,3 +133,13 @@ def test_real_peaks_reduce_to_finite_components(data_dir):
     dta.pp.reduce(mdata)
     assert [adata.uns["X_reduced"]["recipe"] for adata in mdata.mod.values()] == ["rna", "atac"]
     assert np.isfinite(mdata["atac"].obsm["X_reduced"]).all()
+
+
+def test_components_in_x_keep_their_scale():
+    scales = np.geomspace(10, 1, 12)
+    values = np.random.default_rng(0).normal(size=(500, 12)) * scales
+    for order, recipe, expected in ((np.arange(12), "components", scales), (np.arange(12)[::-1], "scale", 1)):
+        adata = ad.AnnData(values[:, order])
+        dta.pp.reduce(adata)
+        assert adata.uns["X_reduced"]["recipe"] == recipe
+        np.testing.assert_allclose(adata.obsm["X_reduced"].std(axis=0), expected, rtol=0.15)

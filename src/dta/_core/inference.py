@@ -7,8 +7,7 @@ import scipy.sparse as sp
 
 from dta._core.chunks import Chunk
 from dta._core.integration import correct
-from dta._core.integration.groups import squared_lengths
-from dta._core.linalg import unit_rows
+from dta._core.linalg import squared_lengths, unit_rows
 from dta._core.neighbors import nearest
 from dta._core.survey import Moments
 

@@ -10,11 +10,16 @@ def sample_rows(n: int, most: int, rng: np.random.Generator) -> np.ndarray:
     return rng.choice(n, min(n, most), replace=False)
 
 
+def squared_lengths(values: np.ndarray) -> np.ndarray:
+    """Give the squared length of each row."""
+    return np.einsum("...j,...j->...", values, values)
+
+
 def standardize(values: np.ndarray) -> np.ndarray:
     """Centre the rows and give them a mean squared length of one, in single precision."""
     centred = values - values.mean(axis=0, dtype=np.float64).astype(np.result_type(values, np.float32))
     centred /= max(centred.max(), -centred.min()) or 1
-    centred /= np.sqrt(np.einsum("ij,ij->i", centred, centred).mean(dtype=np.float64)) or 1
+    centred /= np.sqrt(squared_lengths(centred).mean(dtype=np.float64)) or 1
     return centred.astype(np.float32, copy=False)
 
 
@@ -23,7 +28,7 @@ def unit_rows(values: np.ndarray, power: float = 1) -> np.ndarray:
     # Dividing by the peak first keeps the squares of very small rows from vanishing.
     peak = np.maximum(values.max(axis=1, keepdims=True), -values.min(axis=1, keepdims=True))
     scaled = values / np.where(peak > 0, peak, 1)
-    lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", scaled, scaled)), 1)[:, None]
+    lengths = np.maximum(np.sqrt(squared_lengths(scaled)), 1)[:, None]
     scaled *= peak ** (1 - power) / lengths**power
     return scaled
 

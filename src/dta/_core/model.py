@@ -20,6 +20,9 @@ class Status(IntEnum):
     NO_COUNTERPART = 3
 
 
+STATUS_NAMES = [status.name.lower() for status in Status]
+
+
 @dataclass(frozen=True)
 class Settings:
     """The method's parameters."""

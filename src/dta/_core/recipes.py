@@ -9,7 +9,7 @@ import numpy as np
 from dta._core.chunks import Chunk, dense, per_column, per_row, values_of, with_values
 from dta._core.survey import HIGHEST_LOG, Survey
 
-RecipeName = Literal["rna", "atac", "protein", "cytometry", "scale"]
+RecipeName = Literal["rna", "atac", "protein", "cytometry", "components", "scale"]
 
 
 @dataclass(frozen=True)
@@ -85,5 +85,6 @@ RECIPES: dict[str, Recipe] = {
     "atac": Recipe("tfidf", lambda survey: survey.counts, _inverse_frequency, depth_correlation=0.75),
     "protein": Recipe("clr", lambda survey: survey.unlogged),
     "cytometry": Recipe("arcsinh", lambda survey: survey.counts or survey.highest > HIGHEST_LOG, _inverse_cofactor),
+    "components": Recipe("none", lambda survey: False),
     "scale": Recipe("none", lambda survey: False, divisor=lambda deviation: deviation),
 }

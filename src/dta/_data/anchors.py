@@ -12,7 +12,7 @@ from dta._core.checks import Cells, check_anchors, listing
 from dta._data.cells import cells_of, rows_in
 
 _FORMS = "'shared', the name of a boolean `.obs` column, a boolean mask, cell names, or pairs of cell names"
-_BARCODE = re.compile(r"[ACGT]{8,}")
+BARCODE = re.compile(r"[ACGT]{8,}")
 _SEPARATORS = tuple("-_:#.|/ ")
 
 
@@ -132,7 +132,7 @@ def _shared(first: Cells, second: Cells) -> pd.Index:
 
 def _near_miss(name: str, cells: Cells) -> str:
     """Explain how `name` differs from a cell's name if only by a suffix or prefix."""
-    barcodes = _BARCODE.findall(name)
+    barcodes = BARCODE.findall(name)
     for other in cells.names.to_numpy():
         short, long = (name, other) if len(name) < len(other) else (other, name)
         start = long.find(short)
@@ -140,7 +140,7 @@ def _near_miss(name: str, cells: Cells) -> str:
         if start >= 0 and before[-1:] in ("", *_SEPARATORS) and after[:1] in ("", *_SEPARATORS):
             parts = [f"the {kind} {text!r}" for kind, text in (("sample prefix", before), ("suffix", after)) if text]
             difference = " and ".join(parts)
-        elif barcodes and barcodes[0] in other and _BARCODE.findall(other) == barcodes:
+        elif barcodes and barcodes[0] in other and BARCODE.findall(other) == barcodes:
             difference = "a sample prefix or a suffix such as '-1'"
         else:
             continue

@@ -44,7 +44,7 @@ def inferred_rows(
     layer: Any,
 ) -> np.ndarray:
     """Infer pairs of rows from the labels if there is a key for them, or else from the features."""
-    measured = [np.arange(len(side.points)) if side.empty is None else np.flatnonzero(~side.empty) for side in domains]
+    measured = [side.measured for side in domains]
     if labels_key is not None:
         labels = _shared_labels(mdata, mods, by_modality(labels_key, mods, "labels_key", mdata))
         pairs = label_anchors([own[rows] for own, rows in zip(labels, measured, strict=True)], rng)

@@ -6,7 +6,7 @@ import numpy as np
 
 from dta._core.checks import checked_domain
 from dta._core.holdout import Problem
-from dta._core.model import Domain, Settings, Status
+from dta._core.model import Domain, Settings
 from dta._data.cells import annotation
 from dta._data.representation import graph_of
 from dta._data.result import Result, Side
@@ -36,5 +36,4 @@ def _domain(result: Result, side: Side) -> Domain:
     params = result.record["params"]
     neighbors_key, weights_key = (params.get(name, {}).get(side.mod) for name in ("neighbors_key", "weights_key"))
     weights = None if weights_key is None else annotation(result.data, side.mod, weights_key)
-    empty = (side.status == Status.NO_COUNTERPART) & ~side.uncorrected.any(axis=1)
-    return checked_domain(side.points, empty, graph_of(side.adata, side.mod, neighbors_key), weights, side.cells)
+    return checked_domain(side.points, side.empty, graph_of(side.adata, side.mod, neighbors_key), weights, side.cells)

@@ -17,7 +17,7 @@ from dta._core.chunks import Chunk, Chunks, stored_values
 from dta._core.memory import require_memory
 from dta._core.recipes import NORMALIZATIONS, RECIPES
 from dta._core.reduction import Reduction, fit_normalization, fit_reduction
-from dta._core.survey import Survey, is_empty
+from dta._core.survey import Moments, Survey, is_empty
 from dta._data.cells import cells_of
 from dta._data.features import are_peaks, feature_columns, why_features_differ
 from dta._progress import logger
@@ -30,6 +30,8 @@ _NAMES = {
     "rna": r"rna|gex|expression|transcript|\bgenes?\b",
 }
 _LARGEST_PANEL = 500
+#: Fewer columns than this are often in order of variance by chance.
+_FEWEST_COMPONENTS = 6
 #: New cells may lack this share of the features that a reduction uses.
 _MOST_MISSING = 0.1
 
@@ -79,7 +81,7 @@ def represent(
             return Representation(as_points(chunks, cells), survey.empty, {**made, "use_rep": use_rep})
         return Representation(as_points(chunks, cells), survey.empty, record)
 
-    recipe = recipe or choose_recipe(adata, mod, survey)
+    recipe = recipe or ("components" if _are_components(chunks, survey) else choose_recipe(adata, mod, survey))
     reduction, points = fit_reduction(chunks, survey, recipe, n_comps, rng)
     points[survey.empty] = 0  # so that they are still known as empty when used as a given representation
     logger.info("Reduced %s to %d components by the recipe %r.", cells.owner, points.shape[1], recipe)
@@ -201,6 +203,15 @@ def _entry(adata: AnnData, slot: str, key: Any, cells: Cells) -> Any:
             "A mapping by modality gives each its own value."
         )
     return getattr(adata, slot)[key]
+
+
+def _are_components(chunks: Chunks, survey: Survey) -> bool:
+    """Recognise the output of a PCA, which scaling would ruin: a few signed columns in order of falling variance."""
+    if survey.lowest >= 0 or not _FEWEST_COMPONENTS <= chunks.shape[1] <= _LARGEST_PANEL:
+        return False
+    variance = chunks.sum(Moments.of, "Measuring").variance
+    falling = np.triu(variance[:, None] > variance).sum() / (len(variance) * (len(variance) - 1) / 2)
+    return bool(falling >= 0.9)
 
 
 def choose_recipe(adata: AnnData, mod: str | None, survey: Survey) -> str:

@@ -12,9 +12,10 @@ from anndata import AnnData
 from mudata import MuData
 
 from dta._core.checks import Cells, listing
+from dta._core.model import STATUS_NAMES, Status
 from dta._data.cells import adata_of, cells_of, check_unique, rows_in
 from dta._data.keys import FORMAT_VERSION, Keys
-from dta._data.write import STATUS_NAMES, checksums, is_record
+from dta._data.write import checksums, is_record
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,11 @@ class Side:
         if (codes < 0).any():
             raise _spoiled(self.keys, f"{self.cells.describe(codes < 0)} have no valid status")
         return codes
+
+    @property
+    def empty(self) -> np.ndarray:
+        """The cells in which nothing was measured."""
+        return (self.status == Status.NO_COUNTERPART) & ~self.uncorrected.any(axis=1)
 
     def column(self, name: str) -> pd.Series:
         """Read one of the result's `.obs` columns: status, partner, cost or confidence."""

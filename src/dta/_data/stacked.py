@@ -5,10 +5,10 @@ import pandas as pd
 
 from dta._core.checks import listing
 from dta._core.chunks import dense
+from dta._core.model import STATUS_NAMES
 from dta._data.cells import annotation, has_annotation, rows_in
 from dta._data.measurements import measurements, named_columns, read_columns
 from dta._data.result import Result, Side
-from dta._data.write import STATUS_NAMES
 
 
 def stacked_values(result: Result, name: str) -> pd.Categorical | np.ndarray:

@@ -13,14 +13,12 @@ import scipy.sparse as sp
 from anndata import AnnData
 from mudata import MuData
 
-from dta._core.model import Alignment, Placement, Status
+from dta._core.model import STATUS_NAMES, Alignment, Placement
 from dta._data.cells import cells_of, check_unique, rows_in
 from dta._data.edits import Edit, apply, check_name, writable
 from dta._data.keys import COLUMNS, FORMAT_VERSION, Keys
 from dta._mudata import quietly
 from dta._progress import logger
-
-STATUS_NAMES = [status.name.lower() for status in Status]
 
 
 def is_record(value: Any) -> bool:

@@ -6,10 +6,9 @@ import scipy.sparse as sp
 from anndata import AnnData
 from mudata import MuData
 
-from dta._core.model import Status
+from dta._core.model import STATUS_NAMES, Status
 from dta._data.cells import annotations, stack_tables
 from dta._data.result import read_alignment, read_result
-from dta._data.write import STATUS_NAMES
 
 
 def coupling(data: MuData | AnnData, *, key: str = "dta") -> sp.csr_array:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 
+from dta._data.anchors import BARCODE
+
 _DELIMITERS = ("\t", ",", ";", "|", " ")
-_BARCODE = re.compile(r"[ACGT]{8,}")
 #: The headers that pandas and our own results give a table of pairs. Cells can have these names too.
 _STOCK_HEADERS = (["0"], ["0", "1"], ["cell1", "cell2"])
 
@@ -82,7 +83,7 @@ def _first_data_line(path: Path, rows: _Rows, names: Set[str]) -> int:
     for line, row in rows.items():
         fields = list(filter(None, row))
         if fields not in _STOCK_HEADERS:
-            if any(_BARCODE.search(field) or _shape(field) in shapes for field in fields):
+            if any(BARCODE.search(field) or _shape(field) in shapes for field in fields):
                 return line
         elif row[0] and names >= set(fields):
             raise ValueError(

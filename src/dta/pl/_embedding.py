@@ -8,9 +8,9 @@ import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
+from dta._core.model import STATUS_NAMES
 from dta._data.result import Result, read_result
 from dta._data.stacked import stacked_pairs, stacked_values
-from dta._data.write import STATUS_NAMES
 from dta.pl._map import Map, color_bar
 from dta.pl._style import INK, MAP_SIZE, STATUS_COLORS, literal, palette, panels
 

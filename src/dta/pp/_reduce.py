@@ -38,7 +38,8 @@ def reduce(
         The layer to read in place of `.X`. This and the next two options also take a mapping by modality.
     recipe
         `"rna"`: depth normalisation, log and variable genes. `"atac"`: TF-IDF, without the components that
-        track depth. `"protein"`: centred log ratio. `"cytometry"`: arcsinh. `"scale"`: unit variance.
+        track depth. `"protein"`: centred log ratio. `"cytometry"`: arcsinh. `"components"`: as they are.
+        `"scale"`: unit variance.
         By default it follows from the modality's name and values.
     n_comps
         The most components to keep. By default 30, and panels of up to 50 features skip the SVD.

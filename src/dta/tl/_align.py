@@ -94,13 +94,13 @@ def align(
     n_neighbors, alpha
         The neighbour whose distance is a cell's bandwidth, and how fast the kernel decays beyond it.
     t
-        Steps of diffusion.
+        Steps of diffusion to the anchors: for the cost with `refine=False`, and otherwise for the confidence.
     cost
         How two cells' diffusions to the anchors are compared. All but the default need `refine=False`.
     epsilon
         Entropic regularisation. 0 gives hard matches; larger values spread a cell over more partners.
     mu
-        The weight of each modality's own graph, against the coupling, in the spectral embedding.
+        How much of each modality's own geometry the embedding keeps, from 0 to 1, against what the two share.
     n_components
         Dimensions of the joint embedding. The method chooses by default.
     solver

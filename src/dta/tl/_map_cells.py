@@ -125,7 +125,7 @@ def _check_new_cells(result: Result, adata: AnnData, copy: bool) -> None:
 
 def _measured(side: Side) -> np.ndarray:
     """Mark the fitted cells that were not empty."""
-    measured = (side.status != Status.NO_COUNTERPART) | side.uncorrected.any(axis=1)
+    measured = ~side.empty
     if measured.sum() < 2:
         raise ValueError(f"Too few fitted cells are left in {side.cells.owner}. Use the whole alignment.")
     return measured

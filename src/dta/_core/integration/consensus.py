@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from dta._core.integration.groups import beyond_noise, squared_lengths
+from dta._core.integration.groups import beyond_noise
 from dta._core.integration.overlap import Overlap, seen_from
 from dta._core.integration.stretch import stretches
+from dta._core.linalg import squared_lengths
 from dta._progress import track
 
 _ROUNDS = 8

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dta._core.cost import ALL, PointCost
-from dta._core.linalg import sample_rows
+from dta._core.linalg import sample_rows, squared_lengths
 from dta._core.neighbors import kmeans
 
 _SAMPLE_PER_GROUP = 40
@@ -88,11 +88,6 @@ def sums_by(labels: np.ndarray, values: np.ndarray, n_labels: int | None = None)
     n_rows = len(labels)
     shape = (labels.max() + 1 if n_labels is None else n_labels, n_rows)
     return sp.csc_array((np.ones(n_rows), labels, np.arange(n_rows + 1)), shape=shape) @ values
-
-
-def squared_lengths(values: np.ndarray) -> np.ndarray:
-    """Give the squared length of each row."""
-    return np.einsum("...j,...j->...", values, values)
 
 
 def squared_distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
