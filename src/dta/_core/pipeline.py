@@ -13,10 +13,12 @@ from dta._core.linalg import reindex
 from dta._core.matching import match
 from dta._core.model import Alignment, Domain, Placement, Settings, Status
 from dta._core.projection import project
+from dta._core.threads import serial_blas
 
 _CHANCE_PARTNERS = 32
 
 
+@serial_blas()
 def align(
     first: Domain,
     second: Domain,

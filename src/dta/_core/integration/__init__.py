@@ -9,6 +9,7 @@ from dta._core.integration.consensus import carry_along
 from dta._core.integration.placement import find_families, merge
 from dta._core.integration.pool import Batch
 from dta._core.svd import principal_axes
+from dta._core.threads import serial_blas
 
 #: The mean of fewer cells says more about their types than about their batch.
 FEWEST_CELLS = 10
@@ -44,6 +45,7 @@ def correct(points: np.ndarray, batch_codes: np.ndarray, *, rng: np.random.Gener
     return integrate(points, batch_codes, fingerprints(points), rng=rng)
 
 
+@serial_blas()
 def integrate(
     points: np.ndarray,
     batch_codes: np.ndarray,

@@ -7,6 +7,7 @@ from dta._core.cost import Cost, PointCost
 from dta._core.model import Plan, SolverName
 from dta._core.transport.entropic import soften
 from dta._core.transport.generation import generate
+from dta._core.transport.groups import by_place
 from dta._core.transport.problem import Problem
 
 Weights = tuple[np.ndarray | None, np.ndarray | None]
@@ -45,7 +46,9 @@ def solve(
     if not amount:
         return Plan(sp.csr_array(cost.shape), 0.0, name, 0.0, False)
     rows, columns = np.flatnonzero(supply), np.flatnonzero(demand)
-    active = cost if supply.all() and demand.all() else cost.subset(rows, columns)
+    if nested and isinstance(cost, PointCost):
+        rows, columns = by_place(cost, rows, columns, rng)
+    active = cost.subset(rows, columns) if nested or not (supply.all() and demand.all()) else cost
     problem = Problem(active, supply[rows], demand[columns], amount)
     solution, gap = generate(problem, _TOLERANCE["nested" if epsilon else name], rng, nested=nested)
     if epsilon:

@@ -16,7 +16,7 @@ _SHRINK = 4.0
 #: Share of its lead over the next best column that a row bids away. Whole leads leave duals that fit only these pairs.
 _GREED = 0.3
 #: Passes over the pairs after which a step counts as too small for the distance that prices have yet to go.
-_PATIENCE = 40
+_PATIENCE = 10
 #: Pairs visited in one compiled call, which Ctrl-C cannot stop.
 _WORK_PER_CALL = 10**8
 
@@ -109,7 +109,6 @@ def _bid(
     while work > 0:
         work -= 1
         if market.waiting:
-            # First come, first served lets slivers of mass merge instead of travelling one by one.
             row = queue[market.front]
             market.front = market.front + 1 if market.front + 1 < n else 0
             market.waiting -= 1
@@ -195,8 +194,13 @@ def _bid(
                 prices[column] = bid + step
             offer = offers[lowest]
             if offer.row < n and not rows[offer.row].unplaced:
-                back = market.front + market.waiting
-                queue[back if back < n else back - n] = offer.row
+                # A whole row bids again at once, while its columns are in the cache. Slivers wait their turn, so
+                # that they merge instead of travelling one by one.
+                if rows[offer.row].supply == 1:
+                    place = market.front = market.front - 1 if market.front else n - 1
+                else:
+                    place = market.front + market.waiting
+                queue[place if place < n else place - n] = offer.row
                 market.waiting += 1
             amount = min(offer.amount, -seller.room)
             rows[offer.row].unplaced += amount

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core.cost import ALL, PointCost
+from dta._core.cost import PointCost
 from dta._core.transport.auction import auction
 from dta._core.transport.groups import group, inherited_duals, neighbourhoods, share_out
 from dta._core.transport.pricing import survey
@@ -18,7 +18,6 @@ _NEW_PARTNERS = 8
 #: Problems with more pairs start from a plan between groups.
 _SMALL = 1_500**2
 _COARSE_TOLERANCE = 0.01
-_ROWS_SAMPLED = 2_000
 #: Further rounds, each with fresh groups, while the nested solver's estimate is above twice its tolerance.
 _RETRIES = 2
 #: The last bid step and the noise in choosing partners, as a share of the gap that is left.
@@ -31,7 +30,7 @@ def generate(
     """Solve to a relative duality gap of `tolerance`; returns the solution and its gap.
 
     The gap is certified over all pairs. If `nested`, each row searches only the groups that are cheap for it, and
-    the gap is then estimated from a sample of rows that search everywhere.
+    the gap is then an estimate: that over the pairs searched, plus what the last round gained.
     """
     cost = problem.cost
     ceiling = cost.ceiling() or 1.0
@@ -39,7 +38,7 @@ def generate(
         raise ValueError("The transport cost has NaN or infinite values.")
     pairs, duals = _start(problem, rng)
     mean = max(float(with_costs(pairs, cost).data.mean()), RESOLUTION * ceiling)
-    solution, slack, retries = None, mean / 10, _RETRIES
+    solution, slack, gain, retries = None, mean / 10, 0.0, _RETRIES
     for _ in track(iter(range(_MAX_ROUNDS)), "Transport"):
         scale = ceiling + duals.prices.max()
         dtype = np.float32 if np.finfo(np.float32).eps * scale < tolerance * mean / 5 else np.float64
@@ -63,7 +62,7 @@ def generate(
             if slack <= RESOLUTION * ceiling:
                 return solution, 0.0
             if slack <= tolerance * bound:
-                slack += _overlooked(problem, feasible, dtype, rng) if nested else 0
+                slack += gain if nested else 0
                 gap = float(slack / max(mean - slack, RESOLUTION * ceiling))
                 if gap <= 2 * tolerance or not retries:
                     return solution, gap
@@ -73,7 +72,7 @@ def generate(
         pairs = pairs + found.pairs()
         last_step = max(_FINENESS * slack, tolerance * mean / 2, RESOLUTION * ceiling / 10)
         solution = auction(problem, with_costs(pairs, cost), duals.prices, slack, last_step)
-        duals, mean = solution.duals, solution.cost
+        duals, gain, mean = solution.duals, max(mean - solution.cost, 0), solution.cost
     raise RuntimeError(f"The transport solver did not come within {tolerance:.1%} of the optimum.")
 
 
@@ -88,12 +87,3 @@ def _start(problem: Problem, rng: np.random.Generator) -> tuple[sp.csr_array, Du
     coarse, _ = generate(between, _COARSE_TOLERANCE, rng)
     pairs = share_out(coarse.flow, (left.members, right.members), rng)
     return pairs, inherited_duals(problem, cost, (left, right), coarse, rng)
-
-
-def _overlooked(problem: Problem, duals: Duals, dtype: type, rng: np.random.Generator) -> float:
-    """Estimate how much the bound would fall if every row searched all columns."""
-    rows = rng.permutation(len(duals.paid))[:_ROWS_SAMPLED]
-    paid = duals.paid[rows]
-    savings = paid - survey(problem.cost.subset(rows, ALL), duals.prices, paid=paid, dtype=dtype, rng=rng).paid
-    saving = np.average(np.maximum(savings, 0), weights=problem.supply[rows])
-    return float(saving * problem.supply.sum() / problem.amount)

@@ -6,11 +6,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from dta._core.cost import PointCost
-from dta._core.neighbors import kmeans
+from dta._core.linalg import sample_rows
+from dta._core.neighbors import kmeans, nearest
 from dta._core.transport.pricing import Tile, survey
 from dta._core.transport.problem import Duals, Problem, Solution, pattern
 
 _GROUPS_VISITED = 8
+_LANDMARKS = 2_000
+_REGIONS = 50
 
 
 class Groups(NamedTuple):
@@ -36,6 +39,19 @@ def group(points: np.ndarray, masses: np.ndarray, rng: np.random.Generator, n_gr
     members = sp.csr_array((masses, (labels, np.arange(len(points)))))
     totals = members.sum(axis=1)
     return Groups(members, totals, (members.astype(np.float32) @ points / totals[:, None]).astype(np.float32))
+
+
+def by_place(
+    cost: PointCost, rows: np.ndarray, columns: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sort rows and columns so that similar cells lie near each other in memory."""
+    landmarks = cost.right[columns[sample_rows(len(columns), _LANDMARKS, rng)]]
+    landmarks = landmarks[np.argsort(kmeans(landmarks, _REGIONS))]
+    first, second = (
+        own[np.argsort(nearest(landmarks, 1, points).indices[own, 0], stable=True)]
+        for own, points in ((rows, cost.left), (columns, cost.right))
+    )
+    return first, second
 
 
 def neighbourhoods(cost: PointCost, prices: np.ndarray, temperature: float, rng: np.random.Generator) -> list[Tile]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from threading import Lock
 from typing import NamedTuple
 
@@ -10,9 +9,9 @@ import numba
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
-from threadpoolctl import ThreadpoolController
 
 from dta._core.cost import Cost
+from dta._core.threads import serial_blas
 from dta._core.transport.problem import pattern
 
 Tile = tuple[np.ndarray, np.ndarray]
@@ -71,7 +70,7 @@ def survey(
             of_columns[columns] = np.minimum(of_columns.take(columns, axis=0), found[2].T)
 
     pieces = [tile for area in within or [(np.arange(n), np.arange(m))] for tile in _tiles(*area)]
-    with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(numba.get_num_threads()) as pool:
+    with serial_blas(), ThreadPoolExecutor(numba.get_num_threads()) as pool:
         list(pool.map(visit, pieces))
     return Survey(payments.astype(np.float64) + least, of_rows.astype(np.int32), of_columns.astype(np.int32))
 
@@ -82,11 +81,6 @@ def _tiles(rows: np.ndarray, columns: np.ndarray) -> Iterator[Tile]:
         for some_columns in np.array_split(columns, -(-len(columns) // _TILE_SIDE)):
             for some_rows in np.array_split(rows, -(-len(rows) * len(some_columns) // _TILE_SIDE**2)):
                 yield some_rows, some_columns
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def _unordered(keys: np.ndarray) -> np.ndarray:
