@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from speed_data import choose_anchors
+from speed_data import views as simulated_views
 
 import dta
 from dta._core import pipeline
@@ -175,3 +177,10 @@ def test_a_population_of_the_bridge_that_lies_far_off_is_brought_back():
     shifted[island, -1] = 2 * np.linalg.norm(points.std(axis=0))
     moved = undo_shift(shifted, anchors, np.random.default_rng(0))
     assert np.abs(moved[anchors, -1]).mean() < 0.2 * shifted[anchors, -1].mean()
+
+
+def test_a_small_side_beside_a_large_one_is_placed_as_well():
+    mdata = simulated_views(2_000, 50_000)
+    anchors = choose_anchors(mdata, 100)
+    dta.tl.align(mdata, anchors=anchors, use_rep="X")
+    assert dta.metrics.foscttm(mdata) < 0.008

@@ -10,6 +10,8 @@ from dta._core.integration.overlap import SMOOTHING_WIDTH, Overlap, seen_from
 _REGIONS = 24
 #: Share of the mean variance that is added to each, which keeps flat directions from being stretched.
 _RIDGE = 1e-3
+#: A map stretches no direction by more than this in one round.
+_STRONGEST = 0.5
 
 
 def stretches(
@@ -67,7 +69,10 @@ def _maps(own: np.ndarray, target: np.ndarray, uncertainty: np.ndarray, ridge: f
     maps = axes @ (difference / (rows + columns)) @ axes.mT
     size = (difference**2 / rows / columns).sum(axis=(2, 3))
     maps *= beyond_noise(size, n_dims * (n_dims + 1) * uncertainty)[..., None, None]
-    return maps
+    # A direction that is flat in one region may be wide in the next, where an unbounded map would fling cells away.
+    # The norm of the fourth power bounds the largest eigenvalue closely, and needs no decomposition.
+    strength = np.linalg.norm(np.linalg.matrix_power(maps, 4), axis=(2, 3)) ** 0.25
+    return maps * (_STRONGEST / np.maximum(strength, _STRONGEST))[..., None, None]
 
 
 @numba.njit(fastmath=True, cache=True)
