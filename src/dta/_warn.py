@@ -1,15 +1,13 @@
 """Warnings that point at the user's line, however deep in the package they arise."""
 
-import inspect
+import traceback
 import warnings
 from pathlib import Path
 
-_PACKAGE = str(Path(__file__).parent)
+_PACKAGE = Path(__file__).parent
 
 
 def warn(message: str) -> None:
-    """Raise a `UserWarning` from the first caller outside the package."""
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and Path(frame.f_code.co_filename).is_relative_to(_PACKAGE):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    """Raise a `UserWarning` from the line that entered the package, past any decorators on the way."""
+    ours = [Path(frame.filename).is_relative_to(_PACKAGE) for frame in traceback.extract_stack()]
+    warnings.warn(message, stacklevel=len(ours) - ours.index(True) + 1)
