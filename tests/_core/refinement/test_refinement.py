@@ -112,7 +112,7 @@ def test_unrelated_anchors_are_refused_unless_too_few_to_tell():
     assert views.align(refine=False).plan.coupling[tuple(views.anchors.T)].all()
     views.anchors = views.anchors[:25]
     with pytest.warns(UserWarning, match="25 anchors are too few") as caught:
-        views.align()
+        dta.DTA().fit(*views.points, views.anchors)
     assert caught[0].filename == __file__
 
 
