@@ -20,10 +20,11 @@ from tasks import cut, holds_components
 
 import dta
 from dta._core import refinement
-from dta._core.coverage import Coverage
+from dta._core.graph.neighbors import nearest
+from dta._core.links import screening
 from dta._core.model import Domain, Settings
-from dta._core.neighbors import nearest
-from dta._core.refinement import correlation, geometry, screening
+from dta._core.refinement import correlation, geometry
+from dta._core.space.coverage import Coverage
 
 MOST_CELLS = 2_000
 #: The share of anchors, whether the sides hold different cells, and what is wrong with the anchors.

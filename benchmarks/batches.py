@@ -15,7 +15,7 @@ from speed import markdown
 from speed_jobs import Row
 
 import dta
-from dta._core.chunks import dense
+from dta._core.reduce.chunks import dense
 
 Method = Callable[[AnnData], np.ndarray]
 

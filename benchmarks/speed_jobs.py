@@ -11,10 +11,10 @@ from mudata import MuData, read_h5mu
 from speed_data import DIMENSIONS, choose_anchors, sparse_counts, views
 
 import dta
-from dta._core import published
-from dta._core.cost import ALL, PointCost
+from dta._core.graph.neighbors import nearest
 from dta._core.model import Domain, Settings
-from dta._core.neighbors import nearest
+from dta._core.paper import published
+from dta._core.transport.cost import ALL, PointCost
 from dta._mudata import new_mudata, quietly
 
 Row = dict[str, float | str]

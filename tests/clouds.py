@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dta._core.cost import PointCost
+from dta._core.transport.cost import PointCost
 
 
 def unit(points):

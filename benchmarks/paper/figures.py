@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import ConnectionPatch
 
-from dta._core.embedding import spectral_embedding
+from dta._core.paper.embedding import spectral_embedding
 
 from .data import DATA_SETS, HELICES
 from .methods import METHODS

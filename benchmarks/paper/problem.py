@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 from mudata import MuData
 
-from dta._core.embedding import joint_affinity
-from dta._core.kernel import decay_kernel
+from dta._core.graph.kernel import decay_kernel
+from dta._core.graph.neighbors import nearest
 from dta._core.model import Settings
-from dta._core.neighbors import nearest
+from dta._core.paper.embedding import joint_affinity
 
 
 @dataclass(frozen=True)

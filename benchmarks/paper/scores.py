@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dta import metrics
-from dta._core.embedding import spectral_embedding
+from dta._core.paper.embedding import spectral_embedding
 
 from .problem import Matching, Problem
 from .regression import predict

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import orthogonal_procrustes
 
-from dta._core.embedding import diffusion_modes
+from dta._core.graph.modes import diffusion_modes
 
 from .problem import Domains, Matching, match_nearest
 

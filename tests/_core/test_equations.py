@@ -6,12 +6,14 @@ import pytest
 import scipy.sparse as sp
 from scipy.linalg import subspace_angles
 
-from dta._core import diffusion, pipeline
-from dta._core.cost import ALL, PointCost
-from dta._core.cross_diffusion import LOG_FLOOR
-from dta._core.embedding import joint_affinity, spectral_embedding
-from dta._core.kernel import THRESHOLD, decay_kernel
+from dta._core import pipeline
+from dta._core.graph.diffusion import Walk
+from dta._core.graph.kernel import THRESHOLD, decay_kernel
 from dta._core.model import Domain, Settings, Status
+from dta._core.paper import anchor_walks
+from dta._core.paper.cross_diffusion import LOG_FLOOR
+from dta._core.paper.embedding import joint_affinity, spectral_embedding
+from dta._core.transport.cost import ALL, PointCost
 
 N, M, N_ANCHORS = 220, 260, 30
 
@@ -33,7 +35,7 @@ def kernels(sides):
 
 def dense_cost(name, kernels, anchors):
     if name == "all_steps":
-        steps = range(1, diffusion._ALL_STEPS + 1)
+        steps = range(1, anchor_walks._ALL_STEPS + 1)
         return oracle.cosine_cost([sum(oracle.walk(kernel, t) for t in steps) for kernel in kernels], anchors)
     walks = [oracle.walk(kernel) for kernel in kernels]
     return (
@@ -56,16 +58,16 @@ def test_kernel(sides, k, alpha):
 
 @pytest.mark.parametrize(("name", "t"), [("cosine", 10), ("all_steps", None)])
 def test_diffusion_and_cost(sides, kernels, name, t):
-    walks = tuple(diffusion.Walk(sp.csr_array(kernel.astype(np.float32))) for kernel in kernels)
-    features, _ = diffusion.anchor_features(walks, sides[1], t, np.random.default_rng(0))
+    walks = tuple(Walk(sp.csr_array(kernel.astype(np.float32))) for kernel in kernels)
+    features, _ = anchor_walks.anchor_features(walks, sides[1], t, np.random.default_rng(0))
     np.testing.assert_allclose(PointCost(*features).block(ALL, ALL), dense_cost(name, kernels, sides[1]), atol=1e-5)
 
 
 def test_compressed_features_keep_the_cost(kernels, monkeypatch):
-    monkeypatch.setattr(diffusion, "MAX_FEATURE_ENTRIES", 0)
+    monkeypatch.setattr(anchor_walks, "MAX_FEATURE_ENTRIES", 0)
     anchors = np.column_stack([np.arange(200)] * 2)
-    walk = diffusion.Walk(sp.csr_array(kernels[0].astype(np.float32)))
-    features, _ = diffusion.anchor_features((walk, walk), anchors, 10, np.random.default_rng(0))
+    walk = Walk(sp.csr_array(kernels[0].astype(np.float32)))
+    features, _ = anchor_walks.anchor_features((walk, walk), anchors, 10, np.random.default_rng(0))
     assert features[0].shape[1] < len(anchors)
     wanted = dense_cost("cosine", [kernels[0]] * 2, anchors)
     np.testing.assert_allclose(PointCost(*features).block(ALL, ALL), wanted, atol=1e-3)

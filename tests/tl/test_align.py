@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn.neighbors import kneighbors_graph
 
 import dta
-from dta._core.kernel import decay_kernel
+from dta._core.graph.kernel import decay_kernel
 from dta._data import edits
 from dta._mudata import new_mudata
 

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from tools import aligned_task, imputation_scores
 
 import dta
-from dta._core import chunks
+from dta._core.reduce import chunks
 from dta.tl import _impute
 
 

@@ -8,10 +8,10 @@ from typing import Any, get_args
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core.chunks import Chunks, dense
 from dta._core.memory import require_memory
 from dta._core.model import CostName, Domain, Settings, SolverName
-from dta._core.survey import Survey
+from dta._core.reduce.chunks import Chunks, dense
+from dta._core.reduce.survey import Survey
 
 #: With one anchor every cell's walk points the same way, and the cosine cost is zero throughout.
 FEWEST_ANCHORS = 2

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core.cost import Cost
+from dta._core.transport.cost import Cost
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core import published, refinement
+from dta._core import refinement
 from dta._core.checks import FEWEST_ANCHORS
 from dta._core.comparison import Comparison
-from dta._core.cost import Cost
 from dta._core.linalg import reindex
-from dta._core.matching import match
 from dta._core.model import Alignment, Domain, Placement, Settings, Status
-from dta._core.projection import project
+from dta._core.paper import published
 from dta._core.threads import serial_blas
+from dta._core.transport.cost import Cost
+from dta._core.transport.matching import match
+from dta._core.transport.projection import project
 
 _CHANCE_PARTNERS = 32
 

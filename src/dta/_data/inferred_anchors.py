@@ -9,10 +9,10 @@ from anndata import AnnData
 from mudata import MuData
 
 from dta._core.checks import check_anchors, listing
-from dta._core.chunks import Chunk
-from dta._core.inference import feature_anchors, label_anchors
 from dta._core.linalg import sample_rows
+from dta._core.links.inference import feature_anchors, label_anchors
 from dta._core.model import Domain
+from dta._core.reduce.chunks import Chunk
 from dta._data.cells import annotation, by_modality, cells_of, rows_in
 from dta._data.features import feature_columns, why_features_differ
 from dta._data.known_labels import label_codes

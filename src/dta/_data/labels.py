@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from dta._core.calibration import Calibration, HeldOut, across_batches, across_sides
 from dta._core.memory import require_memory
 from dta._core.model import Status
-from dta._core.voting import Voters
+from dta._core.predict.calibration import Calibration, HeldOut, across_batches, across_sides
+from dta._core.predict.voting import Voters
 from dta._data.cells import annotation, batches, has_annotation
 from dta._data.edits import Edit
 from dta._data.keys import COLUMNS

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dta._core.checks import listing, surveyed
-from dta._core.chunks import Chunk, Chunks
-from dta._core.recipes import RECIPES
+from dta._core.reduce.chunks import Chunk, Chunks
+from dta._core.reduce.recipes import RECIPES
 from dta._data.representation import matrix_of, normalized
 from dta._data.result import Result, Side
 

@@ -5,8 +5,8 @@ from dataclasses import fields
 import numpy as np
 
 from dta._core.checks import checked_domain
-from dta._core.holdout import Problem
 from dta._core.model import Domain, Settings
+from dta._core.predict.holdout import Problem
 from dta._data.cells import annotation
 from dta._data.representation import graph_of
 from dta._data.result import Result, Side

@@ -13,11 +13,11 @@ from anndata import AnnData
 from anndata.abc import CSCDataset
 
 from dta._core.checks import Cells, as_points, check_choice, check_count, check_measured, listing, surveyed
-from dta._core.chunks import Chunk, Chunks, stored_values
 from dta._core.memory import require_memory
-from dta._core.recipes import NORMALIZATIONS, RECIPES
-from dta._core.reduction import Reduction, fit_normalization, fit_reduction
-from dta._core.survey import Moments, Survey, is_empty
+from dta._core.reduce.chunks import Chunk, Chunks, stored_values
+from dta._core.reduce.recipes import NORMALIZATIONS, RECIPES
+from dta._core.reduce.reduction import Reduction, fit_normalization, fit_reduction
+from dta._core.reduce.survey import Moments, Survey, is_empty
 from dta._data.cells import cells_of
 from dta._data.features import are_peaks, feature_columns, why_features_differ
 from dta._progress import logger

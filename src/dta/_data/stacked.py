@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from dta._core.checks import listing
-from dta._core.chunks import dense
 from dta._core.model import STATUS_NAMES
+from dta._core.reduce.chunks import dense
 from dta._data.cells import annotation, has_annotation, rows_in
 from dta._data.measurements import measurements, named_columns, read_columns
 from dta._data.result import Result, Side

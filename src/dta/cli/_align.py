@@ -10,7 +10,7 @@ from mudata import MuData
 import dta
 from dta._core.checks import listing
 from dta._core.model import CostName, Settings, SolverName
-from dta._core.recipes import RECIPES
+from dta._core.reduce.recipes import RECIPES
 from dta.cli._inputs import two_modalities
 from dta.cli._options import add_output_options, add_seed, chosen, flag, new_command
 from dta.cli._output import check_color, check_outputs, describe_alignment, save

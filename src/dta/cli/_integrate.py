@@ -7,7 +7,7 @@ from typing import Any
 from anndata import AnnData
 
 import dta
-from dta._core.recipes import RECIPES
+from dta._core.reduce.recipes import RECIPES
 from dta._data.cells import batches
 from dta.cli._inputs import batches_together
 from dta.cli._options import add_output_options, add_seed, chosen, new_command

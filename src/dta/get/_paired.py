@@ -4,9 +4,9 @@ import numpy as np
 from anndata import AnnData
 from mudata import MuData
 
-from dta._core.chunks import stored_values
 from dta._core.memory import require_memory
 from dta._core.model import Status
+from dta._core.reduce.chunks import stored_values
 from dta._data.problem import anchors_were_given
 from dta._data.result import Side, read_alignment
 from dta._mudata import new_mudata

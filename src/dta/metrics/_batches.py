@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from dta._core.checks import as_points, check_count, surveyed
-from dta._core.neighbors import nearest
+from dta._core.graph.neighbors import nearest
 from dta._data.cells import annotation, batches, cells_of
 from dta._data.known_labels import label_codes
 from dta._data.representation import matrix_of

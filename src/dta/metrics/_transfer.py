@@ -6,7 +6,7 @@ from mudata import MuData
 from numpy.typing import ArrayLike
 
 from dta._core.checks import check_count
-from dta._core.neighbors import nearest
+from dta._core.graph.neighbors import nearest
 from dta._data.cells import annotation
 from dta._data.known_labels import label_codes
 from dta._data.result import read_alignment

@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
-from dta._core.neighbors import nearest
+from dta._core.graph.neighbors import nearest
 from dta._data.labels import has_labels, labelled_side, read_labels
 from dta._data.result import Result, read_result
 from dta._data.stacked import stacked_pairs

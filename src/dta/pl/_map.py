@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from dta._core.layout import Layout
+from dta._core.graph.layout import Layout
 from dta._data.result import Result
 from dta._data.stacked import stacked_basis
 from dta.pl._style import FAINT, INK, dot, frame, legend_beside, literal

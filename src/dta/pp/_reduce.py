@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 from mudata import MuData
 
-from dta._core.recipes import RecipeName
+from dta._core.reduce.recipes import RecipeName
 from dta._data.cells import adata_of, by_modality
 from dta._data.edits import Edit, apply, check_name, check_writable, writable
 from dta._data.representation import represent

@@ -11,7 +11,7 @@ from dta._core import pipeline
 from dta._core.checks import check_settings, checked_domain
 from dta._core.integration import correct
 from dta._core.model import Alignment, CostName, Domain, Settings, SolverName, Status
-from dta._core.recipes import RecipeName
+from dta._core.reduce.recipes import RecipeName
 from dta._data.anchors import anchor_rows
 from dta._data.batch_outcome import batch_table, warn_of_uncorrected
 from dta._data.cells import annotation, batches, by_modality, cells_of, check_unique, modality

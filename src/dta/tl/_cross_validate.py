@@ -8,8 +8,8 @@ import pandas as pd
 from mudata import MuData
 
 from dta._core.checks import FEWEST_ANCHORS, check_count
-from dta._core.holdout import MAX_CELLS, Problem, Trial
-from dta._core.regression import ridge
+from dta._core.predict.holdout import MAX_CELLS, Problem, Trial
+from dta._core.predict.regression import ridge
 from dta._data.edits import Edit, apply
 from dta._data.labels import labelled_side, read_labels
 from dta._data.problem import anchors_were_given, read_problem

@@ -7,10 +7,10 @@ from anndata import AnnData
 from mudata import MuData
 
 from dta._core.checks import listing
-from dta._core.chunks import dense
-from dta._core.imputation import Imputer
 from dta._core.memory import require_memory
 from dta._core.model import Status
+from dta._core.predict.imputation import Imputer
+from dta._core.reduce.chunks import dense
 from dta._data.measurements import measurements, named_columns, read_columns
 from dta._data.problem import trusted_anchors
 from dta._data.result import Result, Side, read_alignment

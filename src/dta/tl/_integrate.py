@@ -10,11 +10,11 @@ from anndata import AnnData
 
 from dta._core import integration
 from dta._core.checks import check_choice, listing
-from dta._core.chunks import Chunks, dense
 from dta._core.integration.given import pairs_look_random
 from dta._core.integration.matching import match
 from dta._core.memory import require_memory
-from dta._core.recipes import RECIPES, RecipeName
+from dta._core.reduce.chunks import Chunks, dense
+from dta._core.reduce.recipes import RECIPES, RecipeName
 from dta._data.batch_design import read_design
 from dta._data.batch_outcome import batch_table, warn_of_uncorrected
 from dta._data.cells import cells_of, check_unique

@@ -4,10 +4,18 @@ import numpy as np
 from anndata import AnnData
 from mudata import MuData
 
+from dta._core.graph.neighbors import nearest
 from dta._core.integration import FEWEST_CELLS
-from dta._core.mapping import Fitted, Mapped, corrected_against, displaced, map_points, may_be_new_type, unshrunk
 from dta._core.model import Placement, Status
-from dta._core.neighbors import nearest
+from dta._core.predict.mapping import (
+    Fitted,
+    Mapped,
+    corrected_against,
+    displaced,
+    map_points,
+    may_be_new_type,
+    unshrunk,
+)
 from dta._data.cells import batches
 from dta._data.edits import Edit, apply, check_writable
 from dta._data.labels import Labeller, has_labels, learn_labels, transferred_name

@@ -10,8 +10,8 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from dta._core import transport
-from dta._core.cost import DenseCost, PointCost
 from dta._core.transport import auction, generation, pricing
+from dta._core.transport.cost import DenseCost, PointCost
 
 KINDS = [clouds.clusters, clouds.ties, clouds.trajectory]
 

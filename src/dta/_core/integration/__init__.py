@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dta._core.chunks import Chunk, Chunks
 from dta._core.integration.consensus import carry_along
 from dta._core.integration.placement import find_families, merge
 from dta._core.integration.pool import Batch
-from dta._core.svd import principal_axes
+from dta._core.reduce.chunks import Chunk, Chunks
+from dta._core.reduce.svd import principal_axes
 from dta._core.threads import serial_blas
 
 #: The mean of fewer cells says more about their types than about their batch.

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core.cost import ALL, PointCost
+from dta._core.graph.neighbors import kmeans
 from dta._core.linalg import sample_rows, squared_lengths
-from dta._core.neighbors import kmeans
+from dta._core.transport.cost import ALL, PointCost
 
 _SAMPLE_PER_GROUP = 40
 _SMALLEST_GROUP = 6

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from dta._core.graph.neighbors import nearest
 from dta._core.integration.groups import Groups, beyond_noise, group_count, squared_distances
-from dta._core.neighbors import nearest
 from dta._core.transport.simplex import dense_plan
 
 SAMPLE_CELLS = 1000

@@ -3,15 +3,15 @@
 import numpy as np
 
 from dta._core.comparison import Comparison
-from dta._core.cost import PointCost
-from dta._core.coverage import Coverage, connected
 from dta._core.integration.consensus import converge
 from dta._core.linalg import sample_rows, standardize, unit_rows
+from dta._core.links.screening import Screening, check_dependence, screen
 from dta._core.model import Domain, Settings
 from dta._core.refinement.correlation import AXES, AXIS_POWER, Learner, Sample, SharedSpace
 from dta._core.refinement.counterparts import private_cells
 from dta._core.refinement.geometry import Geometry, describe
-from dta._core.refinement.screening import Screening, check_dependence, screen
+from dta._core.space.coverage import Coverage, connected
+from dta._core.transport.cost import PointCost
 from dta._progress import track
 
 _SAMPLE_CELLS = 1_500

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import chdtrc
 
+from dta._core.graph.neighbors import kmeans, nearest
 from dta._core.integration import integrate
 from dta._core.linalg import sample_rows
-from dta._core.neighbors import kmeans, nearest
 
 _NEIGHBORS = 10
 _MOST_ANCHORS = 400

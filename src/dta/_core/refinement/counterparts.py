@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dta._core.coverage import Coverage
+from dta._core.graph.neighbors import nearest
 from dta._core.linalg import sample_rows, unit_rows
-from dta._core.neighbors import nearest
 from dta._core.refinement.correlation import SharedSpace
 from dta._core.refinement.geometry import Geometry
+from dta._core.space.coverage import Coverage
 
 #: From this surprise, cells of the other side count as short of anchors too.
 _SHORT = 1.2

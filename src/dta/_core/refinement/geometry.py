@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from dta._core.chunks import Chunks
-from dta._core.diffusion import Walk
-from dta._core.embedding import diffusion_modes
-from dta._core.kernel import decay_kernel
+from dta._core.graph.diffusion import Walk
+from dta._core.graph.kernel import decay_kernel
+from dta._core.graph.modes import diffusion_modes
+from dta._core.graph.neighbors import nearest
 from dta._core.linalg import sample_rows, standardize, unit_rows
 from dta._core.model import Domain, Settings
-from dta._core.neighbors import nearest
+from dta._core.reduce.chunks import Chunks
+from dta._core.reduce.svd import principal_axes
 from dta._core.refinement.bridge import undo_shift
-from dta._core.svd import principal_axes
 
 _MOST_COMPONENTS = 50
 #: The last of a long list of components is mostly noise, and every other one holds as much of it.

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core.cost import Cost, PointCost
 from dta._core.model import Plan, SolverName
+from dta._core.transport.cost import Cost, PointCost
 from dta._core.transport.entropic import soften
 from dta._core.transport.generation import generate
 from dta._core.transport.groups import by_place

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core.cost import PointCost
 from dta._core.transport.auction import auction
+from dta._core.transport.cost import PointCost
 from dta._core.transport.generation import RESOLUTION
 from dta._core.transport.groups import neighbourhoods
 from dta._core.transport.pricing import survey

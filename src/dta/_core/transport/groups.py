@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core.cost import PointCost
+from dta._core.graph.neighbors import kmeans, nearest
 from dta._core.linalg import sample_rows
-from dta._core.neighbors import kmeans, nearest
+from dta._core.transport.cost import PointCost
 from dta._core.transport.pricing import Tile, survey
 from dta._core.transport.problem import Duals, Problem, Solution, pattern
 

@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from dta._core.cost import Cost
 from dta._core.threads import serial_blas
+from dta._core.transport.cost import Cost
 from dta._core.transport.problem import pattern
 
 Tile = tuple[np.ndarray, np.ndarray]

@@ -1,0 +1,1 @@
+"""Neighbours, kernels, diffusion and groups of cells."""

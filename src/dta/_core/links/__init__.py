@@ -1,0 +1,1 @@
+"""Evidence that cells of two views are alike."""

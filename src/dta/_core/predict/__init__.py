@@ -1,0 +1,1 @@
+"""Labels, imputation and held-out scores."""

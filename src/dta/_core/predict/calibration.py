@@ -1,0 +1,99 @@
+"""Turn shares of a vote into probabilities that are right as often as they claim."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.special import expit, logit
+
+from dta._core.linalg import sample_rows
+from dta._core.predict.holdout import MAX_CELLS, N_FOLDS, Problem
+from dta._core.predict.voting import Voters
+from dta._progress import track
+
+_CALIBRATING_CELLS = 400
+_LOG_POWERS = np.linspace(-1.2, 1.2, 25)
+_LOGIT_DOUBTS = np.linspace(-6, 5, 45)
+#: Standard deviations of the priors on those two scales.
+_POWER_SPREAD, _DOUBT_SPREAD = 0.3, 1.0
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Votes on cells whose label is known but had no part in them."""
+
+    votes: np.ndarray
+    truth: np.ndarray
+    #: How much to doubt a vote before seeing those.
+    doubt: float
+
+    @property
+    def accuracy(self) -> float:
+        """The share of the cells whose own label won."""
+        return float(np.mean(self.votes.argmax(axis=1) == self.truth)) if len(self.truth) else np.nan
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Raises the shares to a `power`, then mixes in the labels' overall `frequency` with the weight `doubt`."""
+
+    power: float
+    doubt: float
+    frequency: np.ndarray
+
+    @classmethod
+    def fit(cls, held_out: HeldOut, frequency: np.ndarray) -> "Calibration":
+        """Take both parameters' posterior means, which a dozen held-out cells cannot push to an extreme."""
+        powers, doubts = np.exp(_LOG_POWERS), expit(_LOGIT_DOUBTS)
+        own = np.arange(len(held_out.truth)), held_out.truth
+        right = np.array([_sharpen(held_out.votes, power)[own] for power in powers])[:, None]
+        evidence = np.log((1 - doubts[:, None]) * right + doubts[:, None] * frequency[held_out.truth]).sum(axis=2)
+        evidence -= (_LOG_POWERS[:, None] / _POWER_SPREAD) ** 2 / 2
+        evidence -= ((_LOGIT_DOUBTS - logit(np.clip(held_out.doubt, 0.02, 0.9))) / _DOUBT_SPREAD) ** 2 / 2
+        posterior = np.exp(evidence - evidence.max())
+        posterior /= posterior.sum()
+        return cls(float(posterior.sum(axis=1) @ powers), float(posterior.sum(axis=0) @ doubts), frequency)
+
+    def __call__(self, votes: np.ndarray) -> np.ndarray:
+        """Give each label's probability."""
+        return (1 - self.doubt) * _sharpen(votes, self.power) + (self.doubt * self.frequency).astype(np.float32)
+
+
+def across_sides(problem: Problem, source: int, codes: np.ndarray, n_labels: int, rng: np.random.Generator) -> HeldOut:
+    """Let side `source` vote on hidden anchors. Anchors that were fitted would flatter the alignment.
+
+    The prior doubt is how often a cell's label changes with the choice of anchors, which needs no true label.
+    """
+    problem, rows = problem.sample(MAX_CELLS, rng)
+    codes = codes[rows[source]]
+    probes = sample_rows(len(rows[1 - source]), _CALIBRATING_CELLS, rng)
+    votes, truth, winners = [np.empty((0, n_labels), np.float32)], [codes[:0]], []
+    # A sample can miss all of a few labelled cells.
+    folds = list(problem.folds(_CALIBRATING_CELLS)) if (codes >= 0).any() else []
+    for used, hidden in track(folds, "Calibrating"):
+        trial = problem.trial(used, hidden, rng)
+        scored = hidden[(codes[hidden[:, source]] >= 0) & trial.shared[1 - source][hidden[:, 1 - source]]]
+        cast = trial.votes(source, codes, n_labels, np.append(probes, scored[:, 1 - source]))
+        winners.append(cast[: len(probes)].argmax(axis=1))
+        votes.append(cast[len(probes) :])
+        truth.append(codes[scored[:, source]])
+    changes = [np.mean(first != second) for first, second in combinations(winners, 2)]
+    return HeldOut(np.concatenate(votes), np.concatenate(truth), float(np.mean(changes or 0.5)))
+
+
+def across_batches(voters: Voters, batch: np.ndarray, rng: np.random.Generator) -> HeldOut:
+    """Let voters vote on those of other batches. A lone batch is split at random."""
+    batch = np.unique(batch, return_inverse=True)[1]
+    folds = (batch if batch.any() else rng.permutation(len(batch))) % N_FOLDS
+    votes, truth = [np.empty((0, voters.n_labels), np.float32)], [voters.codes[:0]]
+    for fold in np.unique(folds) if folds.any() else ():
+        asked = rng.permutation(np.flatnonzero(folds == fold))[:_CALIBRATING_CELLS]
+        others = Voters.among(voters.points, voters.codes, voters.n_labels, folds != fold)
+        votes.append(others.vote(voters.points[asked]))
+        truth.append(voters.codes[asked])
+    return HeldOut(np.concatenate(votes), np.concatenate(truth), 0.1)
+
+
+def _sharpen(votes: np.ndarray, power: float) -> np.ndarray:
+    sharpened = votes ** np.float32(power)
+    return sharpened / sharpened.sum(axis=1, keepdims=True)

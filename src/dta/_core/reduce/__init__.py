@@ -1,0 +1,1 @@
+"""From a matrix of measurements to a few components."""

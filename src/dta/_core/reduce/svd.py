@@ -1,0 +1,95 @@
+"""Truncated SVD of a centred matrix that is read in chunks and never centred in memory."""
+
+from functools import partial
+
+import numba
+import numpy as np
+import scipy.linalg
+
+from dta._core.memory import require_memory
+from dta._core.reduce.chunks import Chunk, Chunks
+
+_SPARE_AXES = 8
+_MOST_PASSES = 7
+_FEWEST_PASSES = 3
+#: Passes are cut short, down to the fewest, to keep the search space to this many directions.
+_MOST_DIRECTIONS = 2000
+_BAND_BYTES = 640_000
+
+
+def principal_axes(
+    chunks: Chunks, mean: np.ndarray, scale: np.ndarray, n_axes: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Find the leading right singular vectors of `(matrix - mean) * scale`, by block Lanczos iteration.
+
+    Returns features by axes. Axes along which nothing varies are left out.
+    """
+    n_features = len(mean)
+    width = (n_axes + _SPARE_AXES + 7) // 8 * 8  # whole vector registers
+    size = width * int(np.clip(_MOST_DIRECTIONS // width, _FEWEST_PASSES, _MOST_PASSES))
+    if size >= n_features:
+        size = width = n_features
+    require_memory(
+        4.0 * n_features * (size + 12 * width) + 24.0 * size**2,
+        f"An SVD of {n_features:,} features into {n_axes:,} components",
+        "Lower `n_comps` or keep fewer features.",
+    )
+    basis = np.empty((n_features, size), np.float32, order="F")
+    projected = np.zeros((size, size))
+    block = np.zeros((n_features, width), np.float32)
+    for start in range(0, size, width):
+        stop = start + width
+        basis[:, start:stop] = _new_directions(block, basis[:, :start], rng)
+        directions = np.ascontiguousarray(basis[:, start:stop] * scale[:, None], dtype=np.float32)
+        block = chunks.sum(partial(_scatter_times, mean=mean, directions=directions), "SVD")
+        block = (block * scale[:, None]).astype(np.float32)
+        projected[:stop, start:stop] = basis[:, :stop].T @ block
+    variances, rotation = scipy.linalg.eigh(projected, lower=False, subset_by_index=(size - n_axes, size - 1))
+    n_varying = max(1, int((variances > 1e-6 * variances[-1]).sum()))
+    axes = basis @ rotation[:, ::-1][:, :n_varying].astype(np.float32)
+    return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(n_varying)])
+
+
+def _new_directions(block: np.ndarray, basis: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    # Faint noise starts the search, and keeps it going when the matrix has no further rank.
+    block = block / (np.abs(block).max() or 1) + np.float32(1e-7) * rng.standard_normal(block.shape, np.float32)
+    for _ in range(2):  # the second round removes the first one's rounding errors
+        block = scipy.linalg.qr(block - basis @ (basis.T @ block), mode="economic", check_finite=False)[0]
+    return block
+
+
+def _scatter_times(chunk: Chunk, mean: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    # Sums over cells are in double precision, so that after rounding they do not depend on the chunking.
+    if isinstance(chunk, np.ndarray):
+        centred = chunk - mean
+        return centred.T @ (centred @ directions)
+    scores = np.tile(-(mean @ directions).astype(np.float32), (chunk.shape[0], 1))
+    _accumulate(chunk.indptr, chunk.indices, chunk.data, scores, directions, False)
+    scores = scores.astype(np.float64)
+    product = np.outer(-mean, scores.sum(axis=0))
+    _accumulate(chunk.indptr, chunk.indices, chunk.data, scores, product, True)
+    return product
+
+
+@numba.njit(nogil=True, fastmath=True, cache=True)
+def _accumulate(
+    starts: np.ndarray, columns: np.ndarray, data: np.ndarray, cells: np.ndarray, features: np.ndarray, transposed: bool
+) -> None:
+    """Add `chunk @ features` to `cells`, or if `transposed`, `chunk.T @ cells` to `features`."""
+    width = features.shape[1]
+    # Going through the features a band at a time keeps their rows in the processor's cache.
+    band = max(_BAND_BYTES // (width * features.itemsize), 256)
+    places = starts[:-1].copy()
+    for limit in range(band, len(features) + band, band):
+        for row in range(len(places)):
+            entry, end, cell = places[row], starts[row + 1], cells[row]
+            while entry < end and columns[entry] < limit:
+                value, feature = data[entry], features[columns[entry]]
+                if transposed:
+                    for axis in range(width):
+                        feature[axis] += value * cell[axis]
+                else:
+                    for axis in range(width):
+                        cell[axis] += value * feature[axis]
+                entry += 1
+            places[row] = entry
