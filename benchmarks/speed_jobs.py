@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 from mudata import MuData, read_h5mu
-from speed_data import DIMENSIONS, choose_anchors, sparse_counts, views
+from speed_data import choose_anchors, sparse_counts, views
 
 import dta
 from dta._core.graph.neighbors import nearest
+from dta._core.graph.search import exact_search
 from dta._core.model import Domain, Settings
 from dta._core.paper import published
 from dta._core.transport.cost import ALL, PointCost
@@ -66,13 +67,11 @@ def dense_transport(n: int, refine: bool) -> Row:
 
 def neighbour_graphs(library: str, n: int) -> Row:
     """Build both sides' 30-neighbour graphs, and compare some cells' neighbours with the true ones."""
-    import faiss
-
     search = LIBRARIES[library]
     search(views(_WARM_UP_CELLS, 1)["rna"].X)
     sides = [side.X for side in views(n, n).mod.values()]
     graphs, row = _measure(lambda: [search(points) for points in sides])
-    truth = faiss.knn(sides[0][:_RECALL_QUERIES], sides[0], NEIGHBORS)[1]
+    truth = exact_search(sides[0], sides[0][:_RECALL_QUERIES], NEIGHBORS)
     recall = (truth[:, :, None] == graphs[0][:_RECALL_QUERIES, None, :]).any(axis=2).mean()
     return {"cells": f"{n:,}", **row, "recall": float(recall)}
 
@@ -114,13 +113,4 @@ def _pynndescent(points: np.ndarray) -> np.ndarray:
     return NNDescent(points, n_neighbors=NEIGHBORS).neighbor_graph[0]
 
 
-def _hnsw(points: np.ndarray) -> np.ndarray:
-    import faiss
-
-    index = faiss.IndexHNSWFlat(DIMENSIONS, 16)
-    index.add(points)
-    index.hnsw.efSearch = 40
-    return index.search(points, NEIGHBORS)[1]
-
-
-LIBRARIES = {"FAISS, as dta uses it": _ours, "FAISS HNSW": _hnsw, "pynndescent": _pynndescent}
+LIBRARIES = {"dta": _ours, "pynndescent": _pynndescent}

@@ -19,7 +19,7 @@ def test_the_readme_example_runs(capsys):
 
 
 def test_every_public_name_is_in_the_api_reference():
-    public = {"DTA"}
+    public = {"DTA", "settings"}
     for module in set(dta.__all__) - public:
         public |= {f"{module}.{name}" for name in getattr(dta, module).__all__}
     listed = re.findall(r"^    ([\w.]+)$", (ROOT / "docs" / "api.md").read_text(encoding="utf-8"), re.MULTILINE)

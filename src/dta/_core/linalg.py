@@ -1,8 +1,12 @@
 """Small array routines that several steps share."""
 
-import numba
 import numpy as np
 import scipy.sparse as sp
+
+from dta._core.threads import kernel, parallel_map, row_blocks
+
+#: Multiplications in one piece of a sparse product.
+_WORK_PER_BLOCK = 8_000_000
 
 
 def sample_rows(n: int, most: int, rng: np.random.Generator) -> np.ndarray:
@@ -50,15 +54,19 @@ def multiply(matrix: sp.csr_array, values: np.ndarray) -> np.ndarray:
     """Compute `matrix @ values` on all cores, in the precision of `values`."""
     values = np.ascontiguousarray(values)
     product = np.zeros((matrix.shape[0], values.shape[1]), values.dtype)
-    _multiply(matrix.indptr, matrix.indices, matrix.data.astype(values.dtype, copy=False), values, product)
+    data, starts = matrix.data.astype(values.dtype, copy=False), matrix.indptr
+    parallel_map(
+        lambda rows: _multiply(starts[rows.start : rows.stop + 1], matrix.indices, data, values, product[rows]),
+        row_blocks(len(product), _WORK_PER_BLOCK * len(product) // max(matrix.nnz * values.shape[1], 1)),
+    )
     return product
 
 
-@numba.njit(parallel=True, fastmath=True, cache=True)
+@kernel(fastmath=True)
 def _multiply(
     starts: np.ndarray, columns: np.ndarray, data: np.ndarray, values: np.ndarray, product: np.ndarray
 ) -> None:
-    for row in numba.prange(len(starts) - 1):
+    for row in range(len(starts) - 1):
         total = product[row]
         for entry in range(starts[row], starts[row + 1]):
             weight, source = data[entry], values[columns[entry]]

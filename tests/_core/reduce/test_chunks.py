@@ -59,7 +59,7 @@ def test_memory_follows_the_chunk_and_not_the_file(on_dask, tmp_path, monkeypatc
     matrix = sp.csr_matrix(np.random.default_rng(0).poisson(4, (30_000, 100)).astype(np.float32))
     ad.AnnData(matrix).write(tmp_path / "cells.h5ad")
     monkeypatch.setattr(chunks, "CHUNK_VALUES", 70_000)
-    monkeypatch.setattr(chunks.numba, "get_num_threads", lambda: 2)
+    monkeypatch.setenv("DTA_NUM_THREADS", "2")
     backed = ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")
     if on_dask:
         backed = ad.AnnData(ad.experimental.read_elem_lazy(backed.X.group, chunks=(1000, 100)))

@@ -1,8 +1,3 @@
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import clouds
 import numpy as np
 import oracle
@@ -129,18 +124,13 @@ def test_pausing_the_auction_changes_nothing(monkeypatch):
     assert not (solve(cost, 0.9).coupling != whole.coupling).nnz
 
 
-def test_the_number_of_threads_changes_nothing():
-    script = """
-import clouds, numba, numpy as np, threadpoolctl
-from dta._core.transport import solve
-def partners(threads, solver):
-    numba.set_num_threads(threads)
-    with threadpoolctl.threadpool_limits(threads):
-        return solve(clouds.clusters(3000, 3000), 1, solver=solver, rng=np.random.default_rng(0)).coupling.indices
-assert all(np.array_equal(partners(1, solver), partners(3, solver)) for solver in ("exact", "nested"))
-"""
-    environment = {**os.environ, "NUMBA_NUM_THREADS": "3"}
-    subprocess.run([sys.executable, "-c", script], env=environment, cwd=Path(clouds.__file__).parent, check=True)
+@pytest.mark.parametrize("solver", ["exact", "nested"])
+def test_the_number_of_threads_changes_nothing(solver, monkeypatch):
+    partners = []
+    for threads in "13":
+        monkeypatch.setenv("DTA_NUM_THREADS", threads)
+        partners.append(solve(clouds.clusters(3000, 3000), solver=solver).coupling.indices)
+    np.testing.assert_array_equal(*partners)
 
 
 def test_a_solver_that_stops_early_raises(monkeypatch):

@@ -5,10 +5,10 @@ Neighbours attract and random pairs repel, as in UMAP, whose library compiles fo
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from dta._core.graph.neighbors import nearest
+from dta._core.threads import kernel
 
 LANDMARKS = 10_000
 _NEIGHBORS = 12
@@ -52,7 +52,7 @@ class Layout:
         return places
 
 
-@numba.njit(fastmath=True, cache=True)
+@kernel(fastmath=True)
 def _relax(places: np.ndarray, neighbors: np.ndarray, state: int) -> None:
     n_cells = len(places)
     for epoch in range(_EPOCHS):

@@ -1,10 +1,10 @@
 """The linear part of a local correction: optimal transport from a batch's covariance to the pooled one."""
 
-import numba
 import numpy as np
 
 from dta._core.integration.groups import beyond_noise
 from dta._core.integration.overlap import SMOOTHING_WIDTH, Overlap, seen_from
+from dta._core.threads import kernel
 
 #: Covariances need many cells, so they are compared around this many of the groups only.
 _REGIONS = 24
@@ -75,7 +75,7 @@ def _maps(own: np.ndarray, target: np.ndarray, uncertainty: np.ndarray, ridge: f
     return maps * (_STRONGEST / np.maximum(strength, _STRONGEST))[..., None, None]
 
 
-@numba.njit(fastmath=True, cache=True)
+@kernel(fastmath=True)
 def _scatter(rows: np.ndarray, labels: np.ndarray, n_labels: int) -> np.ndarray:
     """Add up the outer products of the rows that have the same label."""
     n_dims = rows.shape[1]
@@ -88,7 +88,7 @@ def _scatter(rows: np.ndarray, labels: np.ndarray, n_labels: int) -> np.ndarray:
     return totals
 
 
-@numba.njit(fastmath=True, cache=True)
+@kernel(fastmath=True)
 def _products(rows: np.ndarray, labels: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     """Multiply each row by the matrix of its label."""
     n_dims = rows.shape[1]

@@ -2,16 +2,16 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, TypeAlias, TypeVar
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
+from dta._core.threads import parallel_map, row_blocks
 from dta._progress import track
+from dta._settings import settings
 
 #: Some rows, in floating point. Sparse rows hold no zeros and no repeated entries. Never to be changed in place.
 Chunk: TypeAlias = np.ndarray | sp.csr_array
@@ -82,12 +82,10 @@ class Chunks:
         return [dask.delayed(operator.call)(shared, source) for source in self._sources]
 
     def _run(self, function: Callable[[Chunk], _Value], description: str) -> Iterator[_Value]:
-        n_threads = numba.get_num_threads()
-        # A few chunks at a time, so that results cannot pile up and an interrupt takes effect soon.
-        waves = (self._sources[start : start + 2 * n_threads] for start in range(0, len(self._sources), 2 * n_threads))
-        with ThreadPoolExecutor(n_threads) as pool:
-            values = (value for wave in waves for value in pool.map(partial(_call, function), wave))
-            yield from track(values, description, total=len(self._sources))
+        # A few chunks at a time, so that results cannot pile up.
+        waves = row_blocks(len(self._sources), 2 * settings.n_jobs)
+        values = (value for wave in waves for value in parallel_map(partial(_call, function), self._sources[wave]))
+        yield from track(values, description, total=len(self._sources))
 
 
 def stored_values(matrix: Any) -> int:

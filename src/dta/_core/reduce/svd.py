@@ -2,12 +2,12 @@
 
 from functools import partial
 
-import numba
 import numpy as np
 import scipy.linalg
 
 from dta._core.memory import require_memory
 from dta._core.reduce.chunks import Chunk, Chunks
+from dta._core.threads import kernel
 
 _SPARE_AXES = 8
 _MOST_PASSES = 7
@@ -71,7 +71,7 @@ def _scatter_times(chunk: Chunk, mean: np.ndarray, directions: np.ndarray) -> np
     return product
 
 
-@numba.njit(nogil=True, fastmath=True, cache=True)
+@kernel(fastmath=True)
 def _accumulate(
     starts: np.ndarray, columns: np.ndarray, data: np.ndarray, cells: np.ndarray, features: np.ndarray, transposed: bool
 ) -> None:

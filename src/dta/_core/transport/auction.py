@@ -6,10 +6,10 @@ an idle row, to which all columns are alike, takes the capacity that is not need
 and the step shrinks from one phase to the next.
 """
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
+from dta._core.threads import kernel
 from dta._core.transport.problem import Problem, Solution
 
 _SHRINK = 4.0
@@ -78,7 +78,7 @@ def _standing(columns: np.ndarray, offers: np.ndarray) -> tuple[np.ndarray, np.n
     return offers.take(np.concatenate(entries)), np.concatenate(owners)
 
 
-@numba.njit(cache=True)
+@kernel
 def _cheapest(starts: np.ndarray, targets: np.ndarray, costs: np.ndarray, prices: np.ndarray) -> np.ndarray:
     paid = np.empty(len(starts) - 1)
     for row in range(len(paid)):
@@ -89,7 +89,7 @@ def _cheapest(starts: np.ndarray, targets: np.ndarray, costs: np.ndarray, prices
     return paid
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _bid(
     starts: np.ndarray,
     targets: np.ndarray,

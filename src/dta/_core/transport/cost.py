@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from numpy.typing import DTypeLike
+
+from dta._core.threads import kernel
 
 Index = np.ndarray | slice
 
@@ -98,7 +99,7 @@ def _lift(points: np.ndarray, centre: np.ndarray, slot: int) -> np.ndarray:
     return lifted
 
 
-@numba.njit(fastmath={"reassoc", "contract"}, cache=True)
+@kernel(fastmath={"reassoc", "contract"})
 def _half_squared_distances(left: np.ndarray, right: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     values = np.empty(len(rows), np.float32)
     for pair in range(len(rows)):

@@ -1,16 +1,14 @@
 """Search the pairs, tile by tile, for those that the current duals make attractive."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from dta._core.threads import serial_blas
+from dta._core.threads import kernel, parallel_map
 from dta._core.transport.cost import Cost
 from dta._core.transport.problem import pattern
 
@@ -70,8 +68,7 @@ def survey(
             of_columns[columns] = np.minimum(of_columns.take(columns, axis=0), found[2].T)
 
     pieces = [tile for area in within or [(np.arange(n), np.arange(m))] for tile in _tiles(*area)]
-    with serial_blas(), ThreadPoolExecutor(numba.get_num_threads()) as pool:
-        list(pool.map(visit, pieces))
+    parallel_map(visit, pieces)
     return Survey(payments.astype(np.float64) + least, of_rows.astype(np.int32), of_columns.astype(np.int32))
 
 
@@ -87,14 +84,14 @@ def _unordered(keys: np.ndarray) -> np.ndarray:
     return (keys ^ ((keys >> 31) & 0x7FFFFFFF)).view(np.float32)
 
 
-@numba.njit(inline="always")
+@kernel(inline="always")
 def _ordered(value: np.float32) -> np.int32:
     """Map a float to an integer that sorts alike: an index fits beside it, and its minimum vectorises."""
     bits = np.float32(value).view(np.int32)
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _scan(
     block: np.ndarray,
     rows: np.ndarray,
