@@ -116,10 +116,14 @@ def test_an_error_is_one_line_and_changes_no_file(run, cells, line, status, mess
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
-def test_a_job_that_is_stopped_while_saving_leaves_nothing(run, cells, monkeypatch):
+@pytest.mark.parametrize("stop", ["SIGTERM", "SIGHUP"])
+def test_a_job_that_is_stopped_while_saving_leaves_nothing(run, cells, monkeypatch, request, stop):
+    before = signal.signal(getattr(signal, stop), signal.SIG_DFL)  # the tests may run under `nohup`
+    request.addfinalizer(lambda: signal.signal(getattr(signal, stop), before))
+
     def write_half(file, _):
         file.write(b"half")
-        os.kill(os.getpid(), signal.SIGTERM)
+        os.kill(os.getpid(), getattr(signal, stop))
 
     monkeypatch.setattr("mudata.write_h5mu", write_half)
     assert run(f"{ALIGN} --no-refine")[0] == 130

@@ -1,5 +1,6 @@
 import gzip
 import hashlib
+import os
 import socket
 import threading
 import tracemalloc
@@ -12,7 +13,7 @@ import scipy.sparse as sp
 from neurips_files import simulated, write_old_h5ad
 
 import dta
-from dta.datasets import _neurips
+from dta.datasets import _download, _neurips
 from dta.datasets._download import Source
 
 SIZES = {"n_genes": 40, "n_features": 20}
@@ -51,6 +52,7 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(_neurips, "FULL", {"multiome": [], "cite": []})
     monkeypatch.setattr(_neurips, "SAMPLE", {})
+    monkeypatch.setattr(_download, "_PAUSES", (0, 0, 0))
     return tmp_path / "cache"
 
 
@@ -115,6 +117,25 @@ def test_a_file_that_has_moved_is_not_blamed_on_the_network(server):
     server.files.clear()
     with pytest.raises(ConnectionError, match="answered 404"):
         dta.datasets.neurips2021("cite")
+    assert len(server.requests) == 1
+
+
+def test_a_transfer_that_is_cut_off_is_tried_again(server):
+    server.spoil = lambda body: body if len(server.requests) == 3 else body[:100]
+    assert_holds(dta.datasets.neurips2021("cite"), "cite", ["s1d1"])
+    assert len(server.requests) == 3
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+@pytest.mark.parametrize("umask", [0o002, 0o077])
+def test_the_umask_decides_who_can_read_downloads(server, cache, umask):
+    before = os.umask(umask)
+    try:
+        _download.fetch(_neurips.FULL["cite"][0]._replace(folder="study"))
+    finally:
+        os.umask(before)
+    modes = {path.name: path.stat().st_mode & 0o777 for path in cache.rglob("*")}
+    assert modes == {"study": 0o777 & ~umask, "cite.h5ad.gz": 0o666 & ~umask, "cite.h5ad": 0o666 & ~umask}
 
 
 def test_offline_the_message_says_where_to_put_the_file_and_that_works(server, offline, cache):

@@ -1,3 +1,5 @@
+import gzip
+import os
 import signal
 import subprocess
 import sys
@@ -151,3 +153,118 @@ def test_a_full_disk_or_a_kill_keeps_the_old_file(counts, tmp_path, name, handle
         assert run.returncode == 1
         assert "File too large. Nothing was replaced." in run.stderr.splitlines()[-1]
         assert contents(tmp_path) == before
+
+
+def test_a_gzipped_file_opens(counts, tmp_path):
+    dta.io.write(counts["rna"], tmp_path / "cells.h5ad")
+    packed = gzip.compress((tmp_path / "cells.h5ad").read_bytes())
+    (tmp_path / "cells.h5ad.gz").write_bytes(packed)
+    assert (dta.io.read(tmp_path / "cells.h5ad.gz").X != counts["rna"].X).nnz == 0
+    (tmp_path / "cells.h5ad.gz").write_bytes(packed[:-100])
+    with pytest.raises(ValueError, match=r"cells\.h5ad\.gz' is cut off"):
+        dta.io.read(tmp_path / "cells.h5ad.gz")
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_the_setting_for_nullable_strings_is_respected(counts, tmp_path, allowed):
+    rna = counts["rna"]
+    rna.obs["note"] = pd.array([None, *rna.obs_names[1:]], "string")
+    rna.obs["kind"] = pd.Categorical(pd.array(["a", "b"] * 100, "string"))
+    rna.var["symbol"] = pd.array(rna.var_names, "string")
+    rna.raw = rna
+    counts.uns["table"] = pd.DataFrame({"name": ["a", None]}, pd.Index(["x", "y"], dtype="string"), dtype="string")
+    before = [table.copy() for table in (counts.obs, rna.obs, rna.var, rna.raw.var, counts.uns["table"])]
+    with ad.settings.override(allow_write_nullable_strings=allowed):
+        dta.io.write(counts, tmp_path / "cells.h5mu")
+    encodings = set()
+    with h5py.File(tmp_path / "cells.h5mu") as file:
+        file.visititems(lambda _, item: encodings.add(item.attrs.get("encoding-type")))
+    assert ("nullable-string-array" in encodings) == allowed
+    loaded = dta.io.read(tmp_path / "cells.h5mu")
+    assert list(loaded["rna"].obs["note"].dropna()) == list(rna.obs_names[1:])
+    assert list(loaded["rna"].raw.var["symbol"]) == list(rna.var_names)
+    assert loaded.uns["table"]["name"].isna().to_dict() == {"x": False, "y": True}
+    for old, new in zip(before, (counts.obs, rna.obs, rna.var, rna.raw.var, counts.uns["table"]), strict=True):
+        pd.testing.assert_frame_equal(old, new)
+
+
+def test_views_and_backed_data_are_saved(counts, tmp_path):
+    dta.io.write(counts[:50], tmp_path / "view.h5mu")
+    assert (dta.io.read(tmp_path / "view.h5mu")["atac"].X != counts[:50]["atac"].X).nnz == 0
+    dta.io.write(counts["rna"], tmp_path / "cells.h5ad")
+    backed = ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    dta.io.write(backed, tmp_path / "again.h5ad")
+    backed.file.close()
+    assert (dta.io.read(tmp_path / "again.h5ad").X != counts["rna"].X).nnz == 0
+
+
+@posix
+@pytest.mark.parametrize("name", ["cells.h5ad", "cells.zarr"])
+@pytest.mark.parametrize("hidden", [0o077, 0o007])
+def test_overwriting_keeps_the_permissions(tmp_path, name, hidden):
+    def modes():
+        return {(part.is_dir(), part.stat().st_mode & 0o777) for part in tmp_path.rglob("*")}
+
+    dta.io.write(ad.AnnData(np.ones((2, 2))), tmp_path / name)
+    for part in tmp_path.rglob("*"):
+        part.chmod((0o777 if part.is_dir() else 0o666) & ~hidden)
+        os.utime(part, (0, 0))
+    before = modes()
+    dta.io.write(ad.AnnData(np.ones((3, 2))), tmp_path / name, overwrite=True)
+    assert modes() == before
+    assert (tmp_path / name).stat().st_mtime > 0  # pipelines go by it
+
+
+@posix
+def test_others_cannot_reach_the_draft(tmp_path):
+    with staged(tmp_path / "result", overwrite=False) as draft:
+        draft.touch()
+        assert draft.parent.stat().st_mode & 0o077 == 0
+
+
+@posix
+@pytest.mark.parametrize("name", ["cells.h5ad", "cells.zarr"])
+def test_writing_through_a_link_updates_its_target(tmp_path, name):
+    (tmp_path / "store").mkdir()
+    (tmp_path / name).symlink_to("store/target")
+    for n_cells in (2, 3):
+        dta.io.write(ad.AnnData(np.ones((n_cells, 2))), tmp_path / name, overwrite=True)
+        assert (tmp_path / name).is_symlink()
+        assert dta.io.read(tmp_path / "store" / "target").n_obs == n_cells
+
+
+@posix
+def test_only_ordinary_files_are_replaced(counts, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "cells.h5mu").symlink_to("pipe")
+    with pytest.raises(FileExistsError, match="not an ordinary file"):
+        dta.io.write(counts, tmp_path / "cells.h5mu", overwrite=True)
+
+
+#: Sends itself a signal when some of the data is written.
+STOPPED = """
+import os, signal, sys, anndata, mudata, dta
+signal.signal(signal.SIGHUP, getattr(signal, sys.argv[3]))
+tidy = anndata.AnnData.strings_to_categoricals
+
+def stop(self, *args):
+    os.kill(os.getpid(), getattr(signal, sys.argv[2]))
+    return tidy(self, *args)
+
+mdata = dta.datasets.multiome(50)
+anndata.AnnData.strings_to_categoricals = lambda self, *args: (tidy if args else stop)(self, *args)
+dta.io.write(mdata, sys.argv[1], overwrite=True)
+"""
+
+
+@posix
+@pytest.mark.parametrize(
+    ("name", "stop", "on_hangup"),
+    [("a.h5mu", "SIGHUP", "SIG_DFL"), ("a.zarr", "SIGKILL", "SIG_DFL"), ("a.h5mu", "SIGHUP", "SIG_IGN")],
+)
+def test_a_signal_while_writing_keeps_the_old_file(counts, tmp_path, name, stop, on_hangup):
+    dta.io.write(counts, tmp_path / name)
+    run = subprocess.run([sys.executable, "-c", STOPPED, tmp_path / name, stop, on_hangup], capture_output=True)
+    expected = (0, 50) if on_hangup == "SIG_IGN" else (-getattr(signal, stop), 200)
+    assert (run.returncode, dta.io.read(tmp_path / name).n_obs) == expected
+    assert len(list(tmp_path.iterdir())) == 1 + (stop == "SIGKILL")

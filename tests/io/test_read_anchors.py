@@ -1,3 +1,6 @@
+import gzip
+import zipfile
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -12,17 +15,22 @@ PAIRS = list(zip(RNA[:3], ATAC[1:], strict=True))
 NUMBERS = [str(number) for number in range(12)]
 
 
+def cells(**names):
+    return new_mudata(
+        {
+            mod: ad.AnnData(np.ones((len(own), 1)), pd.DataFrame(index=own), pd.DataFrame(index=[mod]))
+            for mod, own in names.items()
+        }
+    )
+
+
 @pytest.fixture
 def read(tmp_path):
-    def read(text, rna=RNA, atac=ATAC, encoding="utf-8"):
+    def read(text, rna=RNA, atac=ATAC, encoding="utf-8", **more):
         (tmp_path / "anchors.csv").write_bytes(text.encode(encoding))
-        mdata = new_mudata(
-            {
-                mod: ad.AnnData(np.ones((len(names), 1)), pd.DataFrame(index=names), pd.DataFrame(index=[mod]))
-                for mod, names in (("rna", rna), ("atac", atac))
-            }
-        )
-        return list(dta.io.read_anchors(tmp_path / "anchors.csv", mdata).itertuples(index=False, name=None))
+        mods = ("rna", "atac", *more) if more else ()
+        frame = dta.io.read_anchors(tmp_path / "anchors.csv", cells(rna=rna, atac=atac, **more), *mods)
+        return [tuple(None if pd.isna(name) else name for name in row) for row in frame.to_numpy()]
 
     return read
 
@@ -116,6 +124,92 @@ def test_lost_leading_zeros_are_explained(read):
         read("rna,atac\n7,8\n8,7\n", ["007", "008"], ["007", "008"])
 
 
-def test_other_encodings_are_refused_with_the_remedy(read):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize("sample", ["Zürich", "é", "5µm", "Ærø°", "ß"])
+def test_excels_encodings_are_read(read, encoding, sample):
+    names = [f"{sample}_{name}" for name in RNA]
+    assert read(f"rna\tatac\r\n{names[0]}\t{ATAC[0]}\r\n", names, encoding=encoding) == [(names[0], ATAC[0])]
+
+
+def test_a_gzipped_table_is_read_and_a_workbook_refused(tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(table(*FORMS["clean"]).encode()))
+    frame = dta.io.read_anchors(tmp_path / "a.csv.gz", cells(rna=RNA, atac=ATAC))
+    assert list(frame.itertuples(index=False)) == PAIRS
+    with zipfile.ZipFile(tmp_path / "a.xlsx", "w") as workbook:
+        workbook.writestr("sheet1.xml", table(*FORMS["clean"]))
     with pytest.raises(ValueError, match="CSV UTF-8"):
-        read(table(*FORMS["clean"]), encoding="utf-16")
+        dta.io.read_anchors(tmp_path / "a.xlsx", cells(rna=RNA, atac=ATAC))
+
+
+@pytest.mark.parametrize(
+    ("title", "true", "false"),
+    [
+        ("good", "TRUE", "FALSE"),
+        ("good", "True", ""),
+        ("good", "yes", "No"),
+        ("good", "WAHR", "NA"),
+        (None, "TRUE", "FALSE"),
+        ("is_anchor", "1", "0"),
+        ("Keep", "1.0", ""),
+    ],
+)
+def test_a_true_false_column_keeps_its_true_rows(read, title, true, false):
+    rows = f"{RNA[0]},{false}\n{RNA[1]},{true}\n{RNA[2]},{true}\nAAAAAAAAAA-1,{false}\n"
+    assert read((f",{title}\n" if title else "") + rows, atac=RNA) == [(name, name) for name in RNA[1:3]]
+    rows = f"{RNA[0]},,{false}\n{RNA[1]},{ATAC[0]},{true}\n"
+    assert read((f"a,b,{title}\n" if title else "") + rows) == [(RNA[1], ATAC[0])]
+
+
+def test_the_title_tells_which_column_marks_anchors(read):
+    assert read("a,b,doublet,anchor\n0,1,TRUE,0\n1,0,FALSE,1\n", NUMBERS, NUMBERS) == [("1", "0")]
+    assert read(table("cell1,cell2,agreement,suspect\n", "{r},{a},0.9,False\n")) == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "message"),
+    [
+        ("batch", ["0", "1", "1"], "unclear whether 'batch'"),
+        ("good,doublet", ["yes,no", "no,no", "no,yes"], "unclear whether 'good'.*'doublet'"),
+        ("good", ["TRUE", "maybe", "FALSE"], "Line 3 .* 'maybe'"),
+        ("good", ["FALSE", "", "FALSE"], "No row .* is true"),
+    ],
+)
+def test_unclear_true_false_columns_are_refused(read, header, values, message):
+    rows = "".join(f"{r},{a},{value}\n" for (r, a), value in zip(PAIRS, values, strict=True))
+    with pytest.raises(ValueError, match=message):
+        read(f"rna,atac,{header}\n{rows}")
+
+
+@pytest.mark.parametrize("header", ["adt,rna,atac\n", "x,y,z\n", ""])
+def test_three_modalities_may_be_paired_in_part(read, header):
+    text = f"{header}p1,{RNA[0]},{ATAC[0]}\np2,{RNA[1]},\nNA,{RNA[2]},{ATAC[2]}\n"
+    assert read(text, adt=["p1", "p2"]) == [(RNA[0], ATAC[0], "p1"), (RNA[1], None, "p2"), (RNA[2], ATAC[2], None)]
+    with pytest.raises(ValueError, match="lacks a cell name"):
+        read(f"{text},{RNA[3]},\n", adt=["p1", "p2"])
+
+
+def test_a_modality_may_lack_a_column_only_under_a_header(read):
+    assert read(table(*FORMS["clean"]), adt=["p1"]) == [(*pair, None) for pair in PAIRS]
+    with pytest.raises(ValueError, match="head them with the modalities' names"):
+        read(table(*FORMS["no header"]), adt=["p1"])
+
+
+def test_one_column_names_a_cell_in_every_modality_that_has_it(read):
+    sides = {"atac": RNA[:2], "adt": RNA[1:3]}
+    assert read("\n".join(RNA[:3]), **sides) == [(RNA[0], RNA[0], None), (RNA[1],) * 3, (RNA[2], None, RNA[2])]
+    with pytest.raises(KeyError, match=RNA[3]):
+        read("\n".join(RNA), **sides)
+
+
+@pytest.mark.parametrize(
+    ("present", "named", "expected"),
+    [
+        (["adt", "rna"], {}, ["rna", "adt"]),
+        (["a", "b"], {"mod1": "b"}, ["b", "a"]),
+        (["adt", "atac", "rna"], {}, ["rna", "atac"]),
+        (["adt", "atac", "rna"], {"mod2": "adt"}, ["rna", "adt"]),
+    ],
+)
+def test_modalities_that_are_not_named_are_filled_in(tmp_path, present, named, expected):
+    (tmp_path / "a.csv").write_text(RNA[0])
+    assert list(dta.io.read_anchors(tmp_path / "a.csv", cells(**dict.fromkeys(present, RNA)), **named)) == expected

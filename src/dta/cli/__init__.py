@@ -1,16 +1,17 @@
 """The `dta` command, a thin layer over the Python API."""
 
 import re
-import signal
 import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import dta
 from dta.cli import _align, _demo, _integrate
 from dta.cli._options import Parser, flag
+from dta.io._atomic import interruptible
 
 _EXPECTED = (ValueError, KeyError, OSError, MemoryError)
 #: The API's advice, in the words of the command line.
@@ -20,12 +21,8 @@ _SPELLINGS = {"`overwrite=True`": "--overwrite", "`refine=False`": "--no-refine"
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and give its exit status."""
     args = build_parser().parse_args(argv)
-    # Schedulers stop a job with SIGTERM. Treated like Ctrl-C, it lets unfinished files be removed.
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
+    with interruptible():
         return _run(args)
-    finally:
-        signal.signal(signal.SIGTERM, handler)
 
 
 def build_parser() -> Parser:
@@ -52,7 +49,8 @@ def _run(args: Namespace) -> int:
             warnings.showwarning = show_warning
             args.run(args)
     except KeyboardInterrupt:
-        _say("error", "Interrupted.", args)
+        with suppress(OSError):  # the terminal may be gone
+            _say("error", "Interrupted.", args)
         return 130
     except Exception as error:
         if args.debug:

@@ -1,15 +1,16 @@
 """Fetch published files into the cache."""
 
-import gzip
 import os
-import shutil
-import zlib
+import time
 from pathlib import Path
 from typing import NamedTuple
 
 from dta.io._atomic import staged
+from dta.io._read import unpack
 
 _BLOCK_BYTES = 2**20
+#: Seconds to wait before each attempt at a download.
+_PAUSES = (0, 1, 3, 9)
 
 
 class Source(NamedTuple):
@@ -17,6 +18,8 @@ class Source(NamedTuple):
 
     url: str
     sha256: str
+    #: Its folder within the cache.
+    folder: str = ""
 
 
 def cache_folder() -> Path:
@@ -30,44 +33,47 @@ def cache_folder() -> Path:
 
 def fetch(source: Source) -> Path:
     """Give the cached copy of a file, downloaded and checked if need be, and unpacked if it ends in `.gz`."""
-    path = cache_folder() / source.url.rsplit("/", 1)[1]
+    path = cache_folder() / source.folder / source.url.rsplit("/", 1)[1]
     if path.suffix != ".gz":
         _download(source, path)
         return path
     unpacked = path.with_suffix("")
     if not unpacked.exists():  # it only ever appears whole, so gigabytes need not be checked again
         _download(source, path)
-        unpack(path, unpacked)
+        with staged(unpacked, overwrite=True) as draft:
+            unpack(path, draft)
     return unpacked
-
-
-def unpack(packed: Path, destination: Path) -> None:
-    """Decompress a `.gz`, since HDF5 cannot be read in parts from a compressed stream."""
-    try:
-        with gzip.open(packed) as stream, staged(destination, overwrite=True) as draft, draft.open("wb") as file:
-            shutil.copyfileobj(stream, file, _BLOCK_BYTES)
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{str(packed)!r} is cut off or damaged ({error}). Download it again.") from error
 
 
 def _download(source: Source, path: Path) -> None:
     import pooch
     import requests
 
-    downloader = pooch.HTTPDownloader(progressbar=True, chunk_size=_BLOCK_BYTES)
-    by_hand = f"get {source.url} another way and put it at {str(path)!r}. DTA_DATA_DIR chooses another folder."
-    try:
-        pooch.retrieve(source.url, f"sha256:{source.sha256}", path.name, path.parent, downloader=downloader)
-    except requests.RequestException as error:
-        if error.response is not None:
-            cause = f"the server answered {error.response.status_code}"
-        elif isinstance(error, requests.exceptions.ChunkedEncodingError):
-            cause = "the transfer was cut off"
-        else:
-            cause = "the server cannot be reached, so you may be offline"
-        stale = " The copy in the cache has the wrong checksum." if path.exists() else ""
-        raise ConnectionError(f"Cannot download {path.name}: {cause}.{stale} Try again, or {by_hand}") from error
-    except ValueError as error:
-        raise ValueError(
-            f"The download of {path.name} has the wrong checksum and was discarded. Try again, or {by_hand}"
-        ) from error
+    if path.exists() and pooch.file_hash(path) == source.sha256:
+        return
+    path.parent.mkdir(exist_ok=True)
+    download = pooch.HTTPDownloader(progressbar=True, chunk_size=_BLOCK_BYTES)
+    remedy = (
+        f"Try again, or get {source.url} another way and put it at {str(path)!r}. DTA_DATA_DIR chooses another folder."
+    )
+    for pause in _PAUSES:
+        time.sleep(pause)
+        try:
+            # Unlike pooch's own temporary file, the draft has the permissions that the umask gives.
+            with staged(path, overwrite=True) as draft:
+                download(source.url, str(draft), None)
+                if pooch.file_hash(draft) != source.sha256:
+                    raise ValueError(f"The download of {path.name} has the wrong checksum and was discarded. {remedy}")
+            return
+        except requests.RequestException as error:
+            failure = error
+            if error.response is not None:
+                cause = f"the server answered {error.response.status_code}"
+                if error.response.status_code in (403, 404, 410):
+                    break
+            elif isinstance(error, requests.exceptions.ChunkedEncodingError):
+                cause = "the transfer was cut off"
+            else:
+                cause = "the server cannot be reached, so you may be offline"
+    stale = " The copy in the cache has the wrong checksum." if path.exists() else ""
+    raise ConnectionError(f"Cannot download {path.name}: {cause}.{stale} {remedy}") from failure

@@ -16,8 +16,8 @@ from mudata import MuData
 from dta._core.checks import check_choice, listing
 from dta._data.cells import annotations
 from dta._mudata import new_mudata
-from dta.datasets._download import Source, cache_folder, fetch, unpack
-from dta.io._read import read_slots, reading, split_by_feature_type
+from dta.datasets._download import Source, cache_folder, fetch
+from dta.io._read import read_slots, reading, split_by_feature_type, unpack
 
 _GEO = (
     "https://ftp.ncbi.nlm.nih.gov/geo/series/GSE194nnn/GSE194122/suppl/"

@@ -2,36 +2,42 @@
 
 import re
 from collections.abc import Sequence, Set
+from itertools import permutations
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 from mudata import MuData
 
+from dta._core.checks import listing
 from dta._data.anchors import named_rows
 from dta._data.cells import cells_of, check_unique, modality
-from dta.io._table import Column, read_columns
+from dta.io._flags import true_rows
+from dta.io._table import MISSING, Column, read_columns
 
 
-def read_anchors(path: str | PathLike[str], mdata: MuData, mod1: str = "rna", mod2: str = "atac") -> pd.DataFrame:
+def read_anchors(
+    path: str | PathLike[str], mdata: MuData, mod1: str | None = None, mod2: str | None = None, *mods: str
+) -> pd.DataFrame:
     """Read a table of anchors as Excel, R or pandas saves it.
 
-    Each line holds a cell's name in both modalities, or one name that both use. The delimiter, titles, a header, row
-    numbers, blank rows and further columns are told apart by the cell names in `mdata`. Names such as `001` and `NA`
-    stay text. A table that can be read in two ways is refused.
+    Each line holds a cell's name in two or more modalities, or one name that they share. The delimiter, titles, a
+    header, row numbers, blank rows and further columns are told apart by the cell names in `mdata`. A true/false column
+    keeps only its true rows. Names such as `001` and `NA` stay text. A table that can be read in two ways is refused.
 
     Parameters
     ----------
     path
-        A text file in UTF-8.
+        A text file in UTF-8, UTF-16 or Latin-1, gzipped if its name ends in `.gz`.
     mdata
         Holds the cells that the table names.
-    mod1, mod2
-        The modalities to align.
+    mod1, mod2, *mods
+        The modalities to align. The default is `"rna"` and `"atac"`, or else the only two that `mdata` has.
 
     Returns
     -------
-    Pairs of names in the columns `mod1` and `mod2`, for the `anchors` of :func:`dta.tl.align`.
+    A column of names for each modality, for the `anchors` of :func:`dta.tl.align`. With more than two, a name is
+    missing where the cell was not measured in that modality.
 
     Examples
     --------
@@ -42,34 +48,58 @@ def read_anchors(path: str | PathLike[str], mdata: MuData, mod1: str = "rna", mo
     ...     dta.io.read_anchors(f"{folder}/anchors.csv", mdata).shape
     (20, 2)
     """
-    mods = (mod1, mod2)
+    mods = _modalities(mdata, (mod1, mod2, *mods))
     sides = [cells_of(modality(mdata, mod), mod) for mod in mods]
-    pairs = read_pairs(Path(path).expanduser(), mods, [set(cells.names) for cells in sides])
-    for cells, wanted in zip(sides, pairs, strict=True):
+    columns = read_pairs(Path(path).expanduser(), mods, [set(cells.names) for cells in sides])
+    for cells, wanted in zip(sides, columns, strict=True):
         check_unique(cells)
-        named_rows(cells, pd.Index(wanted, dtype=object))
-    return pd.DataFrame(dict(zip(mods, pairs, strict=True)))
+        named_rows(cells, pd.Index(wanted, dtype=object).dropna())
+    return pd.DataFrame(dict(zip(mods, columns, strict=True)))
 
 
-def read_pairs(path: Path, labels: Sequence[str], names: Sequence[Set[str]]) -> tuple[list[str], list[str]]:
-    """Give the table's names for each of two sides, which have these `labels` and these cell `names`."""
-    every_name = names[0] | names[1]
-    lines, columns = read_columns(path, every_name)
-    columns = _titled(columns, labels) or _holding_names(path, _without_row_names(path, columns, every_name), names)
-    for column in columns:
-        _check_values(path, lines, column.values, every_name)
-    return columns[0].values, columns[-1].values
+def read_pairs(path: Path, labels: Sequence[str], names: Sequence[Set[str]]) -> list[list[str | None]]:
+    """Give the table's names for each side. The sides have these `labels` and these cell `names`."""
+    every_name: set[str] = set().union(*names)
+    lines, columns = true_rows(path, *read_columns(path, every_name), every_name)
+    chosen = _titled(columns, labels, every_name)
+    chosen = chosen or _holding_names(path, _without_row_names(path, columns, every_name), names)
+    sides: list[list[str | None]] = [
+        [None if value in MISSING and value not in own else value for value in column.values]
+        for column, own in zip(chosen * len(names) if len(chosen) == 1 else chosen, names, strict=True)
+    ]
+    _check_rows(path, lines, sides, every_name)
+    if len(chosen) == 1 and len(names) > 2:
+        for row, name in enumerate(chosen[0].values):
+            # A name that too few sides have stays, to be reported as unknown.
+            if sum(name in own for own in names) > 1:
+                for side, own in zip(sides, names, strict=True):
+                    side[row] = name if name in own else None
+    return sides
 
 
-def _titled(columns: list[Column], labels: Sequence[str]) -> list[Column]:
-    """Find one column for each side by its title, such as `rna` or `RNA barcode`."""
+def _modalities(mdata: MuData, named: Sequence[str | None]) -> tuple[str, ...]:
+    present = list(getattr(mdata, "mod", ()))
+    defaults = ["rna", "atac"]
+    if len(present) == 2 and set(present) != set(defaults):
+        defaults = sorted((mod for mod in present if mod not in named), key=lambda mod: mod != "rna")
+        defaults = [mod or defaults.pop(0) for mod in named[:2]]
+    mods = tuple(defaults[place] if mod is None else mod for place, mod in enumerate(named))
+    if len(set(mods)) < len(mods):
+        raise ValueError(f"The modalities {listing(mods)} repeat. Name each once.")
+    return mods
+
+
+def _titled(columns: list[Column], labels: Sequence[str], names: Set[str]) -> list[Column]:
+    """Find one column for each side by its title, such as `rna` or `RNA barcode`. A side without any gets blanks."""
     for pattern in ("^{}$", r"(?<![^\W_]){}(?![^\W_])"):
         found = [
             [column for column in columns if re.search(pattern.format(re.escape(label)), column.title or "", re.I)]
             for label in labels
         ]
-        if all(len(own) == 1 for own in found) and found[0][0] is not found[1][0]:
-            return [own[0] for own in found]
+        used = [column for own in found for column in own]
+        complete = all(found) or all(names.isdisjoint(column.values) for column in columns if column not in used)
+        if complete and 1 < len(used) == len(set(map(id, used))) == sum(map(bool, found)):
+            return [own[0] if own else Column(None, [""] * len(used[0].values)) for own in found]
     return []
 
 
@@ -95,29 +125,28 @@ def _without_row_names(path: Path, columns: list[Column], names: Set[str]) -> li
 
 
 def _holding_names(path: Path, columns: list[Column], names: Sequence[Set[str]]) -> list[Column]:
-    """Choose the columns by their content, and put the first side's first."""
-
-    def found(column: Column, side: int) -> int:
-        return sum(value in names[side] for value in column.values)
-
-    if len(columns) > 2:
-        named = [column for column in columns if found(column, 0) or found(column, 1)]
-        if len(named) != 2:
-            raise ValueError(
-                f"{len(named)} of the {len(columns)} columns of {str(path)!r} hold cell names, as in the row "
-                f"{[column.values[0] for column in columns]}. Keep two, or head two with the modalities' names."
-            )
-        columns = named
-    return max(columns, columns[::-1], key=lambda order: found(order[0], 0) + found(order[-1], 1))
+    """Choose the columns by their content, and put them in the sides' order. One column may serve for all."""
+    if len(columns) == 1:
+        return columns
+    found = [[sum(value in own for value in column.values) for own in names] for column in columns]
+    places = [place for place, counts in enumerate(found) if any(counts) or len(columns) == len(names) == 2]
+    if len(places) != len(names):
+        raise ValueError(
+            f"{len(places)} of the {len(columns)} columns of {str(path)!r} hold cell names, as in the row "
+            f"{[column.values[0] for column in columns]}. Keep {len(names)}, or head them with the modalities' names."
+        )
+    best = max(permutations(places), key=lambda order: sum(found[place][side] for side, place in enumerate(order)))
+    return [columns[place] for place in best]
 
 
-def _check_values(path: Path, lines: list[int], values: list[str], names: Set[str]) -> None:
+def _check_rows(path: Path, lines: list[int], sides: list[list[str | None]], names: Set[str]) -> None:
     padded = {name.lstrip("0"): name for name in names if name.isdigit()}
-    for line, value in zip(lines, values, strict=True):
-        if not value:
+    for line, *row in zip(lines, *sides, strict=True):
+        if len(row) - row.count(None) < 2:
             raise ValueError(f"Line {line} of {str(path)!r} lacks a cell name. Complete the pair or delete the line.")
-        if value not in names and value in padded:
-            raise KeyError(
-                f"Line {line} of {str(path)!r} has {value!r}, but the cell is named {padded[value]!r}. "
-                "Spreadsheets drop leading zeros unless the column is formatted as text."
-            )
+        for value in row:
+            if value not in names and value in padded:
+                raise KeyError(
+                    f"Line {line} of {str(path)!r} has {value!r}, but the cell is named {padded[value]!r}. "
+                    "Spreadsheets drop leading zeros unless the column is formatted as text."
+                )

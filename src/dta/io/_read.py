@@ -1,10 +1,14 @@
 """Open h5mu, h5ad, zarr and 10x files."""
 
+import gzip
+import shutil
 import warnings
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import anndata as ad
@@ -13,6 +17,8 @@ from anndata import AnnData
 from mudata import MuData
 
 from dta._mudata import new_mudata
+from dta.io._atomic import zarr_metadata
+from dta.io._cell_ranger import MATRIX, mtx_files, read_h5, read_mtx
 
 #: Modality names for the values of `.var["feature_types"]` that Cell Ranger and the NeurIPS files use.
 MODALITY_NAMES = {
@@ -23,18 +29,20 @@ MODALITY_NAMES = {
     "Antibody Capture": "adt",
     "ADT": "adt",
 }
-_FORMATS = "an .h5mu or .h5ad file, a .zarr folder, or Cell Ranger's feature-barcode .h5"
+#: Features that label cells and do not describe their state, in lower case; and those of no stated type.
+_TAGS = ("multiplexing capture", "crispr guide capture", "antigen capture", "custom", "hto", "cmo", "gdo", "unknown")
+_FORMATS = "an .h5mu or .h5ad file, a .zarr folder, or Cell Ranger's feature-barcode .h5 or matrix.mtx"
 
 
 def read(path: str | PathLike[str]) -> AnnData | MuData:
-    """Load an `.h5mu` or `.h5ad` file, a zarr store, or Cell Ranger's `.h5`, whatever its name.
+    """Load an `.h5mu` or `.h5ad` file, a zarr store, or Cell Ranger's `.h5` or `matrix.mtx`, gzipped or not.
 
     Unlike `mudata.read_h5mu`, this also opens the files of early muon, whose modalities are not marked as AnnData.
 
     Parameters
     ----------
     path
-        The file, or the store's folder.
+        The file, or the folder of a store or of one `matrix.mtx`.
 
     Returns
     -------
@@ -49,15 +57,31 @@ def read(path: str | PathLike[str]) -> AnnData | MuData:
     ['rna', 'atac']
     """
     path = Path(path).expanduser()
-    if path.is_dir():
+    if zarr_metadata(path):
         import zarr
 
         with reading(path):
             return _read_group(zarr.open_group(path, mode="r"))
-    with reading(path), h5py.File(path, "r") as file:
-        if "mod" in file:
-            return _read_group(file)
-        return ad.read_h5ad(path) if "obs" in file else _read_10x(path)
+    if path.is_dir() or (path.is_file() and MATRIX.fullmatch(path.name)):
+        files = mtx_files(path)
+        with reading(path):
+            return _by_modality(read_mtx(*files))
+    if path.suffix != ".gz" or not path.exists():
+        with reading(path):
+            return _read_hdf5(path)
+    with TemporaryDirectory() as folder:
+        unpack(path, Path(folder) / path.stem)
+        with reading(path):
+            return _read_hdf5(Path(folder) / path.stem)
+
+
+def unpack(packed: Path, destination: Path) -> None:
+    """Decompress a `.gz`, since HDF5 cannot be read in parts from a compressed stream."""
+    try:
+        with gzip.open(packed) as stream, destination.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"{str(packed)!r} is cut off or damaged ({error}). Download it again.") from error
 
 
 @contextmanager
@@ -80,12 +104,17 @@ def reading(path: Path) -> Iterator[None]:
 
 def split_by_feature_type(adata: AnnData) -> dict[str, AnnData]:
     """Separate modalities that lie side by side in one matrix. Repeated gene symbols get a number."""
-    modalities = {}
-    for kind in adata.var["feature_types"].unique():
-        part = adata[:, (adata.var["feature_types"] == kind).to_numpy()].copy()
+    kinds = adata.var["feature_types"].astype(object).fillna("")
+    mods = kinds.map(lambda kind: MODALITY_NAMES.get(kind, str(kind) or "unknown"))
+    modalities = {mod: adata[:, (mods == mod).to_numpy()].copy() for mod in mods.unique()}
+    for part in modalities.values():
         part.var_names_make_unique()
-        modalities[MODALITY_NAMES.get(kind, kind)] = part
     return modalities
+
+
+def alignable(mods: Iterable[str]) -> list[str]:
+    """Keep the modalities, or feature types, that may be chosen unasked: not sample tags, guides and the like."""
+    return [mod for mod in mods if mod.lower() not in _TAGS]
 
 
 def read_slots(group: Any, names: Iterable[str]) -> dict[str, Any]:
@@ -103,12 +132,14 @@ def _read_group(group: Any) -> AnnData | MuData:
     return new_mudata(modalities, axis=int(group.attrs.get("axis", 0)), **slots)
 
 
-def _read_10x(path: Path) -> AnnData | MuData:
-    import scanpy as sc
+def _read_hdf5(path: Path) -> AnnData | MuData:
+    with h5py.File(path, "r") as file:
+        if "mod" in file:
+            return _read_group(file)
+        return ad.read_h5ad(path) if "obs" in file else _by_modality(read_h5(path))
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Import from `scanpy.io`")  # which scanpy 1.11 lacks
-        adata = sc.read_10x_h5(path, gex_only=False)
+
+def _by_modality(adata: AnnData) -> AnnData | MuData:
     if "feature_types" in adata.var and adata.var["feature_types"].nunique() > 1:
         return new_mudata(split_by_feature_type(adata))
     adata.var_names_make_unique()

@@ -1,7 +1,9 @@
 """Find the rows of cell names in a table as a spreadsheet, R or pandas saves it."""
 
 import csv
+import gzip
 import re
+import zlib
 from collections.abc import Set
 from dataclasses import dataclass
 from io import StringIO
@@ -12,6 +14,8 @@ from dta._data.anchors import BARCODE
 _DELIMITERS = ("\t", ",", ";", "|", " ")
 #: The headers that pandas and our own results give a table of pairs. Cells can have these names too.
 _STOCK_HEADERS = (["0"], ["0", "1"], ["cell1", "cell2"])
+#: How spreadsheets, R and pandas write a missing value.
+MISSING = ("", "NA", "N/A", "#N/A", "NaN", "nan", "<NA>", "None")
 
 _Rows = dict[int, list[str]]
 
@@ -49,20 +53,24 @@ def read_columns(path: Path, names: Set[str]) -> tuple[list[int], list[Column]]:
 
 
 def _text(path: Path) -> str:
+    from charset_normalizer import from_bytes
+
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ValueError(
-            f"{str(path)!r} is not UTF-8 text; it may be a workbook, compressed, or in another encoding. "
-            "Save it as 'CSV UTF-8'."
-        ) from error
+        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"{str(path)!r} is cut off or damaged ({error}).") from error
+    # Barcodes are no prose, so no decoding is refused for looking like noise.
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf")).best()
+    if text is None or "\0" in str(text):
+        raise ValueError(f"{str(path)!r} is not text that can be read; it may be a workbook. Save it as 'CSV UTF-8'.")
+    return str(text)
 
 
 def _split(text: str, delimiter: str) -> _Rows:
     """Give the rows that are not blank by their line number, without stray spaces or trailing empty fields."""
     rows = {}
     # Line by line, so that a stray quote cannot swallow the lines below it.
-    for number, line in enumerate(StringIO(text), 1):
+    for number, line in enumerate(StringIO(text, newline=None), 1):
         row = [field.strip() for field in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
         while row and not row[-1]:
             row.pop()
