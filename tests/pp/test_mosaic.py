@@ -31,22 +31,21 @@ def test_several_samples_get_a_batch_each(sets):
     assert mdata.obs["batch"].value_counts().to_dict() == {"atac_1": 70, "bridge": 60, "rna_b": 40, "rna_a": 30}
 
 
-def test_features_are_matched_by_name_and_losses_reported(sets):
+def test_a_small_panel_costs_the_others_nothing(sets):
     bridge, rna, _ = sets
-    with pytest.warns(UserWarning, match="Only 80 features of modality 'rna'") as caught:
-        mdata = dta.pp.mosaic(bridge, rna=rna[:, 79::-1])
-    assert __file__ in [warning.filename for warning in caught]
-    np.testing.assert_array_equal(mdata["rna"].X[60:].toarray(), rna.X[:, :80].toarray())
+    joined = dta.pp.mosaic(bridge, rna=rna[:, 8::-1])["rna"]
+    assert joined.var_names.equals(bridge["rna"].var_names)
+    np.testing.assert_array_equal(joined.X[60:].toarray(), np.pad(rna.X[:, :9].toarray(), [(0, 0), (0, 111)]))
+    assert joined.varm["measured"].sum().to_dict() == {"bridge": 120, "rna_only": 9}
 
 
-def test_peaks_match_across_spellings_but_not_across_calls(sets):
+def test_peaks_match_across_spellings_and_calls(sets):
     bridge, _, atac = sets
     bridge["atac"].var_names = [f"chr1:{i}000-{i}500" for i in range(1, 301)]
-    atac.var_names = [f"chr1_{i}000_{i}500" for i in range(1, 301)]
-    assert dta.pp.mosaic(bridge, atac=atac)["atac"].n_vars == 300
-    atac.var_names = [f"chr1:{i}010-{i}490" for i in range(1, 301)]
-    with pytest.raises(ValueError, match=r"'atac' do not agree.*share only 0.*called separately"):
-        dta.pp.mosaic(bridge, atac=atac)
+    atac.var_names = [f"1_{i}010_{i}490" for i in range(2, 302)]
+    joined = dta.pp.mosaic(bridge, atac=atac)["atac"]
+    assert list(joined.var_names) == [*bridge["atac"].var_names, "1_301010_301490"]
+    assert (joined.X[60:, 1:] != atac.X).nnz == 0
 
 
 def test_gene_ids_against_symbols_are_named_as_the_cause(sets):
@@ -56,13 +55,11 @@ def test_gene_ids_against_symbols_are_named_as_the_cause(sets):
         dta.pp.mosaic(bridge, rna=rna)
 
 
-def test_counts_are_not_mixed_with_normalised_values(sets):
+def test_a_layer_is_chosen_by_modality(sets):
     bridge, rna, _ = sets
     for adata in (bridge["rna"], rna):
         adata.layers["counts"] = adata.X.copy()
     sc.pp.log1p(rna)
-    with pytest.raises(ValueError, match="'bridge' holds counts but 'rna_only' holds normalised"):
-        dta.pp.mosaic(bridge, rna=rna)
     assert (dta.pp.mosaic(bridge, rna=rna, layer={"rna": "counts"})["rna"].X[60:] != rna.layers["counts"]).nnz == 0
 
 
@@ -71,5 +68,34 @@ def test_the_bridge_must_pair_the_modality(sets):
     with pytest.raises(KeyError, match="no modality 'adt'"):
         dta.pp.mosaic(bridge, adt=rna)
     bridge["atac"].obs_names += "-1"
-    with pytest.raises(ValueError, match="no cell is in all"):
+    with pytest.raises(ValueError, match="no cell of 'bridge' is in two"):
         dta.pp.mosaic(bridge, rna=rna)
+
+
+def test_named_bridges_meet_through_a_shared_modality(counts):
+    rna, atac = counts["rna"], counts["atac"][counts["rna"].obs_names]
+    first = md.MuData({"rna": rna[:50].copy(), "atac": atac[10:50].copy()})
+    second = md.MuData({"adt": atac[50:80].copy(), "rna": rna[50:80].copy()})
+    mdata = dta.pp.mosaic({"multiome": first, "cite": second}, adt=atac[80:])
+    assert list(mdata["rna"].obs["dataset"]) == ["multiome"] * 50 + ["cite"] * 30
+    assert list(mdata["rna"].obs["anchor"]) == [False] * 10 + [True] * 70
+    for adata in mdata.mod.values():
+        for column in ("anchor", "batch", "dataset", "cell"):
+            assert list(mdata.obs.loc[adata.obs_names, column]) == list(adata.obs[column])
+    assert dta.pp.mosaic({"multiome": first, "cite": second}).n_obs == 80
+    apart = md.MuData({"adt": atac[50:80].copy(), "gex": rna[50:80].copy()})
+    with pytest.raises(ValueError, match="No bridge connects 'adt', 'gex' to 'rna', 'atac'"):
+        dta.pp.mosaic({"multiome": first, "cite": apart})
+    with pytest.raises(ValueError, match="Two sets would be named 'rna_only'"):
+        dta.pp.mosaic({"rna_only": first}, rna=rna)
+
+
+def test_a_sets_own_samples_stay_batches_in_all_its_modalities(sets):
+    bridge, rna, _ = sets
+    bridge["atac"].obs["batch"] = ["a"] * 30 + ["b"] * 29 + [None]
+    rna.obs["batch"], rna.obs["dataset"] = "one", "mine"
+    mdata = dta.pp.mosaic(bridge, rna=rna)
+    sizes = {"rna_only": 70, "bridge:a": 30, "bridge:b": 29, "bridge": 1}
+    assert mdata["rna"].obs["batch"].value_counts().to_dict() == sizes
+    assert list(mdata["rna"].obs["batch"][mdata["atac"].obs_names]) == list(mdata["atac"].obs["batch"])
+    assert mdata["rna"].obs["original_dataset"].iloc[-1] == "mine"

@@ -9,15 +9,13 @@ from anndata import AnnData
 from mudata import MuData
 
 from dta._core.checks import listing
-from dta._data.cells import annotations, modality, stack_tables
-from dta._data.features import why_features_differ
+from dta._data.cells import annotations, modality
+from dta._data.joining import join_sets
 from dta._mudata import new_mudata
 from dta.io import read
 from dta.io._read import MODALITY_NAMES, split_by_feature_type
 
 _WORDS = {"rna": "rna", "gex": "rna", "atac": "atac", "peaks": "atac", "adt": "adt", "prot": "adt", "protein": "adt"}
-#: Files that share less of the smaller one's features than this were not counted against the same reference.
-_LEAST_OVERLAP = 0.5
 
 
 def two_modalities(paths: Sequence[Path], mods: Sequence[str | None]) -> tuple[MuData, list[str]]:
@@ -38,19 +36,19 @@ def batches_together(paths: Sequence[Path], mod: str | None, batch_key: str) -> 
     parts = [_one_modality(path, mod, "--mod") for path in paths]
     if len(parts) == 1:
         return parts[0]
-    labels = _labels(paths)
-    for label, path, part in zip(labels, paths, parts, strict=True):
+    sets = dict(zip(_labels(paths), parts, strict=True))
+    for label, part in sets.items():
         part.var_names_make_unique()
-        if part.var_names.isin(parts[0].var_names).sum() < _LEAST_OVERLAP * min(part.n_vars, parts[0].n_vars):
-            raise ValueError(
-                f"{str(paths[0])!r} and {str(path)!r} share few features. "
-                + why_features_differ(parts[0].var_names, part.var_names)
-            )
         if batch_key not in part.obs:
             part.obs[batch_key] = label
-        part.obs_names = f"{label}:" + part.obs_names.to_numpy(object)
-    adata = ad.concat(parts, merge="same")
-    adata.obs = stack_tables([part.obs for part in parts])
+    adata = join_sets(sets, "the files", keep_layers=True)
+    embeddings = ad.concat([AnnData(obs=part.obs[[]], obsm=dict(part.obsm)) for part in parts], index_unique="-")
+    embeddings.obs_names = adata.obs_names
+    adata.obsm = dict(embeddings.obsm)
+    if batch_key == "dataset":
+        # The user's batches keep their column, and what is missing must then be told from the zeros.
+        adata.obs["dataset"] = adata.obs.pop("original_dataset")
+        del adata.varm["measured"]
     return adata
 
 

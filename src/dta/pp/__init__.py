@@ -1,6 +1,6 @@
 """Preprocessing."""
 
-from dta.pp._mosaic import mosaic
+from dta.pp._mosaic import concat, mosaic
 from dta.pp._reduce import reduce
 
-__all__ = ["mosaic", "reduce"]
+__all__ = ["concat", "mosaic", "reduce"]

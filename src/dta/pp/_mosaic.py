@@ -1,55 +1,100 @@
-"""Put a paired bridge and unpaired data sets into one MuData."""
+"""Put separate data sets into one object."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
-import anndata as ad
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from mudata import MuData
+from scipy.sparse.csgraph import connected_components
 
-from dta._core.checks import Cells, listing, surveyed
-from dta._data.cells import annotations, by_modality, check_unique, modality, stack_tables
-from dta._data.features import feature_columns, why_features_differ
-from dta._data.representation import matrix_of
+from dta._core.checks import Cells, listing
+from dta._data.cells import annotations, check_unique, modality, stack_tables
+from dta._data.joining import batches_within, check_feature_map, join_sets, table_of, with_columns
 from dta._mudata import new_mudata
-from dta._warn import warn
 
-_BRIDGE = "bridge"
-#: Shares of the smaller set's features below which an overlap with the bridge is refused, and a loss reported.
-_LEAST_OVERLAP = 0.5
-_QUIET_OVERLAP = 0.9
+
+def concat(
+    sets: Mapping[str, AnnData], *, layer: str | None = None, feature_map: Mapping[str, str] | None = None
+) -> AnnData:
+    """Join data sets of one modality whose features may differ, ready for :func:`dta.tl.integrate`.
+
+    Peaks are matched by overlap, antibodies across spellings, and genes by symbol or Ensembl ID: see :doc:`/features`.
+
+    Parameters
+    ----------
+    sets
+        The data sets by name. They may be backed or lazy.
+    layer
+        The layer that holds the counts in every set, in place of `.X`.
+    feature_map
+        Names of features that are the same, such as `{"T4": "CD4"}`. It outranks the built-in rules.
+
+    Returns
+    -------
+    A new AnnData with the features of all sets, and zeros where a set lacks one. Cells are named `<set>:<name>`.
+    Annotations are kept; layers and embeddings are not. A column named like one below becomes `original_<name>`.
+
+    `.obs["dataset"]`
+        The set that a cell came from.
+    `.obs["batch"]`
+        The set, or `<set>:<batch>` where it has a `batch` column of its own with several values.
+    `.obs["cell"]`
+        The original name.
+    `.varm["measured"]`
+        For each feature and set, whether the set has the feature.
+    `.uns["feature_matching"]`
+        The features that were matched under another name, and how.
+
+    Examples
+    --------
+    >>> import dta
+    >>> rna = dta.datasets.multiome(200, n_genes=100)["rna"]
+    >>> adata = dta.pp.concat({"lab1": rna[:120, :80], "lab2": rna[120:, 30:]})
+    >>> adata.varm["measured"].sum().to_dict()
+    {'lab1': 80, 'lab2': 70}
+    """
+    sets = _by_name(sets, AnnData, "sets")
+    check_feature_map(feature_map, sets.values())
+    obs = {name: _tables(name, {"": table_of(adata, "obs")})[""] for name, adata in sets.items()}
+    return join_sets(sets, "the data", layer, feature_map, obs=obs)
 
 
 def mosaic(
-    bridge: MuData,
+    bridge: MuData | Mapping[str, MuData],
     *,
     layer: str | Mapping[str, str] | None = None,
+    feature_map: Mapping[str, str] | None = None,
     **unpaired: AnnData | Sequence[AnnData] | Mapping[str, AnnData],
 ) -> MuData:
-    """Join a paired bridge with data sets of one modality each, ready for :func:`dta.tl.align`.
+    """Join paired bridges with data sets of one modality each, ready for :func:`dta.tl.align`.
 
     Parameters
     ----------
     bridge
-        Cells measured in every modality, each under the same name in all.
+        Cells measured in two or more modalities, each under the same name in all; or several such sets by name.
     layer
         The layer that holds the counts in every set, in place of `.X`. One name, or a mapping by modality.
+    feature_map
+        Names of features that are the same, such as `{"T4": "CD4"}`. It outranks the rules in :doc:`/features`.
     **unpaired
-        For a modality of `bridge`, such as `rna=`, the cells measured in it alone: one AnnData, a list, or a
+        For a modality of a bridge, such as `rna=`, the cells measured in it alone: one AnnData, a list, or a
         mapping from sample names.
 
     Returns
     -------
-    A new MuData. Each modality holds its bridge cells and then its unpaired cells, on the features that all its
-    sets share. Cells are named `<batch>:<original name>`. Annotations are kept; layers and embeddings are not.
-    The MuData and each modality get these columns, and one that had such a name becomes `original_<name>`:
+    A new MuData. Each modality holds its bridge cells and then its unpaired cells, joined as by
+    :func:`dta.pp.concat`. Cells are named `<set>:<original name>`. The MuData and each modality get these columns,
+    and one that had such a name becomes `original_<name>`:
 
     `.obs["anchor"]`
-        True for the bridge cells that are in every modality.
+        True for the bridge cells that are in two or more modalities.
+    `.obs["dataset"]`
+        The set that a cell came from: `bridge` or the bridge's name, `rna_only`, or `rna_<sample>`.
     `.obs["batch"]`
-        The set that a cell came from: `bridge`, `rna_only`, or `rna_<sample>`.
+        The set, or `<set>:<batch>` where it has a `batch` column of its own with several values.
     `.obs["cell"]`
         The original name.
 
@@ -63,32 +108,49 @@ def mosaic(
     {'bridge': 100, 'rna_only': 200, 'atac_only': 200}
     >>> dta.tl.align(mdata, anchors="anchor", batch_key="batch")
     """
-    if not unpaired:
-        raise ValueError("Give the unpaired cells by modality, as in `mosaic(bridge, rna=rna_only, atac=atac_only)`.")
-    for mod in unpaired:
-        modality(bridge, mod)
-    paired = _paired_names(bridge)
-    mods = list(bridge.mod)
+    if not isinstance(bridge, Mapping) or isinstance(bridge, MuData):
+        if not unpaired:
+            raise ValueError("Give the unpaired cells by modality, as in `mosaic(bridge, rna=rna, atac=atac)`.")
+        bridge = {"bridge": bridge}
+    bridges = _by_name(bridge, MuData, "bridge")
+    sets: dict[str, dict[str, AnnData]] = {}
+    obs: dict[str, dict[str, pd.DataFrame]] = {}
+    for name, paired in bridges.items():
+        for mod in paired.mod:
+            sets.setdefault(mod, {})[name] = modality(paired, mod)
+            check_unique(Cells(f"the set {name!r} of modality {mod!r}", paired[mod].obs_names))
+        obs[name] = _tables(name, {mod: annotations(paired, mod) for mod in paired.mod})
+    layers = layer if isinstance(layer, Mapping) else dict.fromkeys(sets, layer)
+    for mod in (*unpaired, *layers):
+        if mod not in sets:
+            raise KeyError(f"There is no modality {mod!r} in any bridge to connect it. Choose from {listing(sets)}.")
+    _check_connected(obs, list(sets))
+    for mod, given in unpaired.items():
+        for name, adata in _named_sets(mod, given).items():
+            if name in obs:
+                raise ValueError(f"Two sets would be named {name!r}. Rename the bridge or the sample.")
+            sets[mod][name], obs[name] = adata, _tables(name, {mod: table_of(adata, "obs")})
+    check_feature_map(feature_map, (adata for own in sets.values() for adata in own.values()))
     joined = {}
-    for mod, own_layer in zip(mods, by_modality(layer, mods, "layer", bridge), strict=True):
-        joined[mod] = _join(bridge, mod, _named_sets(mod, unpaired.get(mod, [])), paired, own_layer)
+    for mod, own in sets.items():
+        tables = {name: with_columns(obs[name][mod], anchor=_paired(obs[name], mod)) for name in own}
+        joined[mod] = join_sets(own, f"modality {mod!r}", layers.get(mod), feature_map, obs=tables)
     mdata = new_mudata(joined)
-    columns = pd.concat([adata.obs[["anchor", "batch", "cell"]] for adata in joined.values()])
-    columns = columns[~columns.index.duplicated()].loc[mdata.obs_names]
-    mdata.obs = columns.assign(batch=pd.Categorical(columns["batch"], list(dict.fromkeys(columns["batch"]))))
+    columns = stack_tables([adata.obs[["anchor", "batch", "dataset", "cell"]] for adata in joined.values()])
+    mdata.obs = columns[~columns.index.duplicated()].loc[mdata.obs_names]
     return mdata
 
 
-def _paired_names(bridge: MuData) -> pd.Index:
-    first, *others = (adata.obs_names for adata in bridge.mod.values())
-    for names in others:
-        first = first[first.isin(names)]
-    if not others or not len(first):
-        raise ValueError(
-            f"The bridge must pair two or more modalities by name, but no cell is in all of {listing(bridge.mod)}. "
-            "Check for a suffix such as '-1' or a sample prefix on one side."
-        )
-    return first
+def _by_name(sets: Any, kind: type, option: str) -> dict[str, Any]:
+    if not isinstance(sets, Mapping) or not sets:
+        raise ValueError(f"`{option}` must map names to {kind.__name__} objects, as in {{'lab1': a, 'lab2': b}}.")
+    for name, data in sets.items():
+        if not isinstance(data, kind):
+            raise ValueError(f"Expected {name!r} to be {kind.__name__}, not {type(data).__name__}.")
+    named = {str(name): data for name, data in sets.items()}
+    if len(named) < len(sets) or "" in named:
+        raise ValueError(f"Give each set a name of its own, not {listing(sets)}.")
+    return named
 
 
 def _named_sets(mod: str, sets: Any) -> dict[str, AnnData]:
@@ -101,58 +163,35 @@ def _named_sets(mod: str, sets: Any) -> dict[str, AnnData]:
     return named
 
 
-def _join(bridge: MuData, mod: str, unpaired: dict[str, AnnData], paired: pd.Index, layer: str | None) -> AnnData:
-    sets = {_BRIDGE: modality(bridge, mod), **unpaired}
-    matrices = _matrices(mod, sets, layer)
-    columns = _common_columns(mod, sets)
-    tables = []
-    for name, adata in sets.items():
-        table: pd.DataFrame = annotations(bridge, mod) if name == _BRIDGE else adata.obs
-        ours = {"anchor": table.index.isin(paired) & (name == _BRIDGE), "batch": name, "cell": table.index}
-        table = table.rename(columns={column: f"original_{column}" for column in ours}).assign(**ours)
-        tables.append(table.set_axis(f"{name}:" + table.index.to_numpy(object)))
-    obs = stack_tables(tables)
-    check_unique(Cells(f"modality {mod!r}", obs.index))
-    parts = [AnnData(matrix[:, own]) for matrix, own in zip(matrices, columns, strict=True)]
-    return AnnData(ad.concat(parts, index_unique="-").X, obs=obs, var=sets[_BRIDGE].var.iloc[columns[0]].copy())
+def _tables(name: str, tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """Add the batch and the original name to a set's `.obs` in each of its modalities."""
+    batches = batches_within(name, list(tables.values()))
+    return {
+        mod: with_columns(table, batch=batches.loc[table.index].to_numpy(), cell=table.index)
+        for mod, table in tables.items()
+    }
 
 
-def _matrices(mod: str, sets: dict[str, AnnData], layer: str | None) -> list[Any]:
-    """Load each set's matrix, and refuse a mix of counts and normalised values."""
-    matrices, unlogged = [], {}
-    for name, adata in sets.items():
-        cells = Cells(f"the {mod!r} set {name!r}", adata.obs_names)
-        check_unique(cells)
-        matrix, source = matrix_of(adata, cells, layer=layer)
-        survey = surveyed(matrix, cells, source)[1]
-        unlogged[name] = survey.unlogged
-        matrices.append(matrix[:] if adata.isbacked else matrix)
-    raw, normalized = ([name for name in sets if unlogged[name] == kind] for kind in (True, False))
-    if raw and normalized:
-        raise ValueError(
-            f"In modality {mod!r}, {listing(raw)} holds counts but {listing(normalized)} holds normalised values. "
-            "Give counts for all sets, in `.X` or with `layer`."
-        )
-    return matrices
+def _paired(tables: dict[str, pd.DataFrame], mod: str) -> np.ndarray:
+    """Mark a set's cells in `mod` that are also in another of its modalities."""
+    return np.sum([tables[mod].index.isin(other.index) for other in tables.values()], axis=0) > 1
 
 
-def _common_columns(mod: str, sets: dict[str, AnnData]) -> list[np.ndarray]:
-    """Give each set's columns for the features that all have, in the bridge's order."""
-    wanted = sets[_BRIDGE].var_names
-    columns = [feature_columns(adata.var_names, wanted, f"the {mod!r} set {name!r}") for name, adata in sets.items()]
-    for (name, adata), own in zip(sets.items(), columns, strict=True):
-        n_shared = int((own >= 0).sum())
-        if n_shared < _LEAST_OVERLAP * min(len(wanted), adata.n_vars):
+def _check_connected(bridges: dict[str, dict[str, pd.DataFrame]], mods: list[str]) -> None:
+    """Refuse a bridge that pairs no cell, and modalities that no chain of paired cells leads to."""
+    linked = np.zeros((len(mods), len(mods)), bool)
+    for name, tables in bridges.items():
+        pairs = [(a, b) for a, b in combinations(tables, 2) if tables[a].index.isin(tables[b].index).any()]
+        if not pairs:
             raise ValueError(
-                f"The features of modality {mod!r} do not agree: the bridge has {len(wanted):,} and {name!r} has "
-                f"{adata.n_vars:,}, but they share only {n_shared:,}. {why_features_differ(wanted, adata.var_names)} "
-                "To go on with the shared ones, subset the sets to them first."
+                f"A bridge must pair two or more modalities by name, but no cell of {name!r} is in two of "
+                f"{listing(tables)}. Check for a suffix such as '-1' or a sample prefix on one side."
             )
-    common = np.min(columns, axis=0) >= 0
-    sizes = ", ".join(f"{name!r} has {adata.n_vars:,}" for name, adata in sets.items())
-    message = f"Only {common.sum():,} features of modality {mod!r} are in every set ({sizes})."
-    if not common.any():
-        raise ValueError(f"{message} Leave out the set that differs.")
-    if common.sum() < _QUIET_OVERLAP * max(adata.n_vars for adata in sets.values()):
-        warn(f"{message} The others are dropped.")
-    return [own[common] for own in columns]
+        for a, b in pairs:
+            linked[mods.index(a), mods.index(b)] = True
+    groups = connected_components(linked, directed=False)[1]
+    if groups.any():
+        raise ValueError(
+            f"No bridge connects {listing(np.array(mods)[groups > 0])} to {listing(np.array(mods)[groups == 0])}. Add "
+            "one that pairs cells across them, and give each modality the same name in all bridges."
+        )

@@ -1,0 +1,12 @@
+"""Match the features of data sets that were measured separately."""
+
+from dta._data.features.matching import (
+    FeatureMatch,
+    feature_columns,
+    find_features,
+    match_features,
+    why_features_differ,
+)
+from dta._data.features.peaks import are_peaks
+
+__all__ = ["FeatureMatch", "are_peaks", "feature_columns", "find_features", "match_features", "why_features_differ"]
