@@ -33,6 +33,7 @@ def peaks(starts, width=500, form="chr1:{}-{}"):
         ("CD8", "CD8a;CD8A_ADT;CD8 alpha"),
         ("CD197", "CCR7;CD197(CCR7)"),
         ("CD138", "CD138-1(Syndecan-1)"),
+        ("CD117", "CD117(c-kit)"),
         ("TCRgd", "TCR γ/δ;TCR_gamma_delta"),  # noqa: RUF001
         ("IgG1Kiso", "IgG1_control_TotalSeqB;Mouse IgG1, kappa isotype Ctrl"),
     ],

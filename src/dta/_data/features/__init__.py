@@ -1,5 +1,7 @@
 """Match the features of data sets that were measured separately."""
 
+from dta._data.features.annotation import GeneAnnotation
+from dta._data.features.links import link_features
 from dta._data.features.matching import (
     FeatureMatch,
     feature_columns,
@@ -9,4 +11,13 @@ from dta._data.features.matching import (
 )
 from dta._data.features.peaks import are_peaks
 
-__all__ = ["FeatureMatch", "are_peaks", "feature_columns", "find_features", "match_features", "why_features_differ"]
+__all__ = [
+    "FeatureMatch",
+    "GeneAnnotation",
+    "are_peaks",
+    "feature_columns",
+    "find_features",
+    "link_features",
+    "match_features",
+    "why_features_differ",
+]

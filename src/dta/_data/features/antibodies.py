@@ -93,7 +93,7 @@ def _marker(words: list[str]) -> str | None:
     """Find the longest known name at the start, if what follows is only an alias, a clone or a copy number."""
     for n_words in range(len(words), 0, -1):
         head, rest = _joined(words[:n_words]), words[n_words:]
-        if head in markers() or re.fullmatch(r"CD\d+[A-Z]?", head):
+        if head in markers() or (n_words == 1 and re.fullmatch(r"CD\d+[A-Z]?", head)):
             name = markers()[head].name if head in markers() else head
             if len(rest) > 1 and re.fullmatch(r"\d", rest[0]) and _marker(rest[1:]) == name:
                 return name
