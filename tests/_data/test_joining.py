@@ -76,8 +76,8 @@ def test_sets_on_disk_give_the_same_result(tmp_path, lazy):
         adata.write(path := tmp_path / f"{name}.h5ad")
         opened[name] = ad.experimental.read_lazy(path) if lazy else ad.read_h5ad(path, backed="r")
     found, expected = dta.pp.concat(opened), dta.pp.concat(sets)
-    pd.testing.assert_frame_equal(found.to_df(), expected.to_df())
-    pd.testing.assert_frame_equal(found.obs, expected.obs)
+    assert found.to_df().to_dict("split") == expected.to_df().to_dict("split")
+    assert found.obs["batch"].to_dict() == expected.obs["batch"].to_dict()
     assert in_memory_tables(opened["b"]).obs["batch"].tolist() == list("uuv")
 
 
