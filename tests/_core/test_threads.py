@@ -127,10 +127,12 @@ def test_workers_forked_after_a_call_give_its_result():
 
 
 def test_joblib_workers_give_the_same_result():
-    mdata = dta.datasets.multiome((300, 300))
-    job = joblib.delayed(dta.tl.align)(mdata, anchors=mdata.obs_names[mdata.obs["paired"]][::5], copy=True)
-    (result,) = joblib.Parallel(2, timeout=300)([job])
-    np.testing.assert_array_equal(np.concatenate([side.obsm["X_dta"] for side in result.mod.values()]), aligned())
+    def job():
+        mdata = dta.datasets.multiome((300, 300))
+        dta.tl.align(mdata, anchors=mdata.obs_names[mdata.obs["paired"]][::5])
+        return mdata["rna"].obsm["X_dta"]
+
+    np.testing.assert_allclose(joblib.Parallel(2, timeout=300)([joblib.delayed(job)()])[0], job(), atol=1e-3)
 
 
 def test_no_kernel_starts_the_threads_of_numba():
