@@ -188,6 +188,12 @@ def test_the_setting_for_nullable_strings_is_respected(counts, tmp_path, allowed
         pd.testing.assert_frame_equal(old, new)
 
 
+def test_a_modality_that_was_renamed_since_the_last_update_is_saved(counts, tmp_path):
+    counts["rna"].obs_names = "new_" + counts["rna"].obs_names
+    dta.io.write(counts, tmp_path / "cells.h5mu")
+    assert list(md.read_h5ad(tmp_path / "cells.h5mu", "rna").obs_names) == list(counts["rna"].obs_names)
+
+
 def test_views_and_backed_data_are_saved(counts, tmp_path):
     dta.io.write(counts[:50], tmp_path / "view.h5mu")
     assert (dta.io.read(tmp_path / "view.h5mu")["atac"].X != counts[:50]["atac"].X).nnz == 0

@@ -69,6 +69,12 @@ def test_one_column_names_cells_of_both_sides(read, header, row):
     assert read(table(header, row), atac=RNA) == [(name, name) for name in RNA[:3]]
 
 
+def test_annotations_beside_one_column_are_ignored_but_misspelt_names_are_not(read):
+    assert read(table(",type,anchor,score\n", "{r},T cell,True,0.{n}\n"), atac=RNA) == [(r, r) for r in RNA[:3]]
+    with pytest.raises(KeyError, match="cell_1"):
+        read(table("a,b\n", "{r},cell_{n}\n"), atac=RNA)
+
+
 def test_the_header_orders_columns_that_fit_either_way(read):
     assert read(f"ATAC barcode,RNA barcode\n{RNA[0]},{RNA[1]}\n", atac=RNA) == [(RNA[1], RNA[0])]
 
@@ -107,6 +113,7 @@ def test_a_table_with_two_readings_is_refused(read, text, message):
     ("text", "error", "message"),
     [
         ("\n\n", ValueError, "is empty"),
+        ("rna,atac\n", ValueError, "has no anchors"),
         (f"a,b\n{RNA[0]},{ATAC[0]}\n\n{RNA[1]},\n", ValueError, "Line 4 .* lacks a cell name"),
         (table("a,b\n", "{r},\n"), ValueError, "Line 2 .* lacks a cell name"),
         (table("a,b\n", "{r},{a}\n").replace("-1", ""), KeyError, "3 anchor cells .* only by the suffix '-1'"),
@@ -171,6 +178,7 @@ def test_the_title_tells_which_column_marks_anchors(read):
         ("batch", ["0", "1", "1"], "unclear whether 'batch'"),
         ("good,doublet", ["yes,no", "no,no", "no,yes"], "unclear whether 'good'.*'doublet'"),
         ("good", ["TRUE", "maybe", "FALSE"], "Line 3 .* 'maybe'"),
+        ("is_anchor", ["ja", "nein", "ja"], "Line 2 .* 'ja'"),
         ("good", ["FALSE", "", "FALSE"], "No row .* is true"),
     ],
 )

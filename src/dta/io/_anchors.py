@@ -129,7 +129,13 @@ def _holding_names(path: Path, columns: list[Column], names: Sequence[Set[str]])
     if len(columns) == 1:
         return columns
     found = [[sum(value in own for value in column.values) for own in names] for column in columns]
-    places = [place for place, counts in enumerate(found) if any(counts) or len(columns) == len(names) == 2]
+    places = [place for place, counts in enumerate(found) if any(counts)]
+    others = [column for place, column in enumerate(columns) if place not in places]
+    # A table of cells, such as `.obs`, as opposed to pairs whose second names are all misspelt.
+    if len(places) == 1 and all(found[places[0]]) and all(map(_is_annotation, others)):
+        return [columns[places[0]]]
+    if len(columns) == len(names) == 2:
+        places = [0, 1]
     if len(places) != len(names):
         raise ValueError(
             f"{len(places)} of the {len(columns)} columns of {str(path)!r} hold cell names, as in the row "
@@ -137,6 +143,12 @@ def _holding_names(path: Path, columns: list[Column], names: Sequence[Set[str]])
         )
     best = max(permutations(places), key=lambda order: sum(found[place][side] for side, place in enumerate(order)))
     return [columns[place] for place in best]
+
+
+def _is_annotation(column: Column) -> bool:
+    """Anchors' names never repeat, and are no decimal numbers."""
+    values = list(filter(None, column.values))
+    return len(set(values)) < len(values) or any(re.fullmatch(r"-?\d+[.,]\d+", value) for value in values)
 
 
 def _check_rows(path: Path, lines: list[int], sides: list[list[str | None]], names: Set[str]) -> None:

@@ -53,7 +53,7 @@ def read_mtx(matrix: Path, features: Path, barcodes: Path) -> AnnData:
     from scipy.io import mmread
 
     var, obs = (pd.read_csv(file, sep="\t", header=None, dtype=str, na_filter=False) for file in (features, barcodes))
-    counts = sp.csr_matrix(mmread(matrix).T, dtype=np.float32)
+    counts = sp.csr_matrix(mmread(matrix, spmatrix=False).T, dtype=np.float32)
     if counts.shape != (len(obs), len(var)):
         raise ValueError(
             f"the matrix has {counts.shape[1]:,} rows and {counts.shape[0]:,} columns, "

@@ -47,7 +47,10 @@ def _is_flag(column: Column, names: Set[str]) -> bool:
     given = [value for value in column.values if value not in MISSING]
     truths = [value.lower() for value in given if value.lower() in _TRUTH]
     if _TITLE.search(column.title or ""):
-        return 2 * len(truths) > len(given) and (len(set(given)) < len(given) or names.isdisjoint(given))
+        repeats = len(set(given)) < len(given)
+        # Under a bare title such as `keep`, values that we do not know are refused, not ignored.
+        bare = _TITLE.fullmatch(re.sub(r"[\W_]", "", column.title or "")) and repeats and names.isdisjoint(given)
+        return bool(bare) or (2 * len(truths) > len(given) and (repeats or names.isdisjoint(given)))
     if not names.isdisjoint(given) or (not column.title and given == ["0", "1"]):
         return False
     words = sum(value in _WORDS for value in truths)

@@ -15,7 +15,7 @@ _DELIMITERS = ("\t", ",", ";", "|", " ")
 #: The headers that pandas and our own results give a table of pairs. Cells can have these names too.
 _STOCK_HEADERS = (["0"], ["0", "1"], ["cell1", "cell2"])
 #: How spreadsheets, R and pandas write a missing value.
-MISSING = ("", "NA", "N/A", "#N/A", "NaN", "nan", "<NA>", "None")
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "None")
 
 _Rows = dict[int, list[str]]
 
@@ -87,7 +87,7 @@ def _fit(rows: _Rows, names: Set[str]) -> tuple[int, int]:
 def _first_data_line(path: Path, rows: _Rows, names: Set[str]) -> int:
     """Skip titles and the header, but never a row that merely has misspelt names."""
     known = [field for row in rows.values() for field in row if field in names]
-    shapes = set(map(_shape, known or [*rows.values()][-1][-1:]))
+    shapes = set(map(_shape, known or [row[-1] for row in rows.values()][1:][-1:]))
     for line, row in rows.items():
         fields = list(filter(None, row))
         if fields not in _STOCK_HEADERS:
@@ -98,7 +98,7 @@ def _first_data_line(path: Path, rows: _Rows, names: Set[str]) -> int:
                 f"Line {line} of {str(path)!r}, {' '.join(fields)!r}, could be a header or an anchor. "
                 "Start the table with a header of the modalities' names."
             )
-    raise ValueError(f"{str(path)!r} has a header but no anchors. List one on each line.")
+    raise ValueError(f"{str(path)!r} has no anchors: it names no cell of the data. List one on each line.")
 
 
 def _shape(name: str) -> str:

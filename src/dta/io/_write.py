@@ -1,6 +1,7 @@
 """Save data without ever leaving half a file."""
 
 import asyncio
+import warnings
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -11,7 +12,7 @@ import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
-from dta._mudata import new_mudata, quietly
+from dta._mudata import quietly
 from dta.io._atomic import staged
 from dta.io._hdf5 import write_hdf5
 
@@ -43,6 +44,7 @@ def write(data: AnnData | MuData, path: str | PathLike[str], *, overwrite: bool 
     # None, the default of later anndata, would refuse nullable strings under pandas 2.
     nullable = ad.settings.allow_write_nullable_strings is not False
     with staged(path, overwrite) as draft, ad.settings.override(allow_write_nullable_strings=nullable), quietly():
+        warnings.filterwarnings("ignore", ".*names are not unique")  # said when the user's object was made
         try:
             (_write_zarr if path.suffix == ".zarr" else write_hdf5)(_writable(data), draft)
         except OSError as error:
@@ -69,11 +71,18 @@ def _write_zarr(data: AnnData | MuData, path: Path) -> None:
         raise
 
 
+class _Snapshot(MuData):
+    """A MuData that stays as it was given, even where its modalities have changed since its last update."""
+
+    def update(self) -> None:
+        """Change nothing."""
+
+
 def _writable(value: Any) -> Any:
     """Copy the tables, which the libraries' writers change, and share the matrices."""
     if isinstance(value, MuData):
         slots = {slot: _writable(getattr(value, slot)) for slot in (*_SLOTS, "obsmap", "varmap")}
-        return new_mudata(_writable(value.mod), axis=int(value.axis), **slots)  # zarr cannot store a NumPy integer
+        return _Snapshot(_writable(value.mod), axis=int(value.axis), **slots)  # zarr cannot store a NumPy integer
     if isinstance(value, AnnData):
         slots = {slot: _writable(getattr(value, slot)) for slot in (*_SLOTS, "layers")}
         raw = None if value.raw is None else {slot: getattr(value.raw, slot) for slot in ("X", "var", "varm")}
