@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -28,6 +29,7 @@ class Chunks:
     shape: tuple[int, int]
     #: For each chunk, a function that loads it or a Dask task.
     _sources: list[Any]
+    _rows: list[slice]
     _on_dask: bool = False
     _in_memory: bool = False
 
@@ -36,15 +38,17 @@ class Chunks:
         """Split a NumPy, SciPy, Dask or on-disk matrix, without reading it."""
         if hasattr(matrix, "to_delayed"):
             blocks = matrix.rechunk({1: -1}).to_delayed().ravel()
-            return cls(matrix.shape, list(blocks), _on_dask=True).then(_as_chunk)
+            rows = [slice(*bounds) for bounds in pairwise(np.cumsum([0, *matrix.chunks[0]]))]
+            return cls(matrix.shape, list(blocks), rows, _on_dask=True).then(_as_chunk)
         if sp.issparse(matrix):
             matrix = sp.csr_array(matrix)
         n_rows = matrix.shape[0]
         step = max(1, CHUNK_VALUES * n_rows // max(1, stored_values(matrix)))
-        sources = [partial(_read, matrix, slice(start, start + step)) for start in range(0, n_rows, step)]
-        return cls(matrix.shape, sources, _in_memory=sp.issparse(matrix) or isinstance(matrix, np.ndarray))
+        rows = [slice(start, start + step) for start in range(0, n_rows, step)]
+        sources = [partial(_read, matrix, own) for own in rows]
+        return cls(matrix.shape, sources, rows, _in_memory=sp.issparse(matrix) or isinstance(matrix, np.ndarray))
 
-    def then(self, function: Callable[[Chunk], Chunk]) -> "Chunks":
+    def then(self, function: Callable[[Any], Chunk]) -> "Chunks":
         """Pass each chunk through `function`: once if the matrix is in memory, otherwise at every reading."""
         if self._in_memory:
             return replace(self, _sources=[partial(_as_is, chunk) for chunk in self.map(function, "Preparing")])
@@ -52,13 +56,35 @@ class Chunks:
             return replace(self, _sources=self._tasks(function))
         return replace(self, _sources=[partial(_call, function, source) for source in self._sources])
 
-    def map(self, function: Callable[[Chunk], _Value], description: str) -> list[_Value]:
+    def map(self, function: Callable[[Any], _Value], description: str) -> list[_Value]:
         """Collect `function(chunk)` for all chunks, in order."""
         if self._on_dask:
             import dask
 
             return list(dask.compute(*self._tasks(function)))
         return list(self._run(function, description))
+
+    def beside(self, values: np.ndarray) -> "Chunks":
+        """Make the next function receive each chunk in a pair with its rows of `values`."""
+        if self._on_dask:
+            import dask
+
+            pair = dask.delayed(_pair)
+            sources = [pair(values[rows], source) for rows, source in zip(self._rows, self._sources, strict=True)]
+        else:
+            sources = [
+                partial(_call, partial(_pair, values[rows]), source)
+                for rows, source in zip(self._rows, self._sources, strict=True)
+            ]
+        return replace(self, _sources=sources)
+
+    def take(self, rows: np.ndarray) -> Chunk:
+        """Load some distinct rows in one pass, in the order given."""
+        wanted = np.zeros(self.shape[0], bool)
+        wanted[rows] = True
+        chunks = self.beside(wanted).map(_chosen, "Reading")
+        taken = np.concatenate(chunks) if isinstance(chunks[0], np.ndarray) else sp.vstack(chunks, format="csr")
+        return taken[np.argsort(np.argsort(rows))]
 
     def sum(self, function: Callable[[Chunk], _Value], description: str) -> _Value:
         """Add up `function(chunk)` over all chunks, holding only a few terms at a time."""
@@ -146,6 +172,14 @@ def _as_chunk(block: Any) -> Chunk:
 
 def _read(matrix: Any, rows: slice) -> Chunk:
     return _as_chunk(matrix[rows])
+
+
+def _pair(values: np.ndarray, chunk: Chunk) -> tuple[Chunk, np.ndarray]:
+    return chunk, values
+
+
+def _chosen(pair: tuple[Chunk, np.ndarray]) -> Chunk:
+    return pair[0][pair[1]]
 
 
 def _as_is(chunk: Chunk) -> Chunk:
