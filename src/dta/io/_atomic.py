@@ -19,10 +19,11 @@ def zarr_metadata(folder: Path) -> Path | None:
 def check_destination(path: Path, overwrite: bool) -> Path:
     """Refuse a path that cannot be written, or that holds something which must stay. Give it with links followed."""
     target = Path(os.path.realpath(path))
+    folder = str((target if path.is_symlink() else path).parent)
     if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {str(path)!r}: there is no folder {str(target.parent)!r}.")
+        raise FileNotFoundError(f"Cannot write {str(path)!r}: there is no folder {folder!r}.")
     if not os.access(target.parent, os.W_OK):
-        raise PermissionError(f"Cannot write {str(path)!r}: the folder {str(target.parent)!r} is read-only.")
+        raise PermissionError(f"Cannot write {str(path)!r}: the folder {folder!r} is read-only.")
     if os.path.lexists(target):
         if not (target.is_file() or (path.suffix == ".zarr" and zarr_metadata(target))):
             kind = "a folder, and not a zarr store" if target.is_dir() else "not an ordinary file"

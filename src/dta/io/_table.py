@@ -62,7 +62,9 @@ def _text(path: Path) -> str:
     # Barcodes are no prose, so no decoding is refused for looking like noise.
     text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf")).best()
     if text is None or "\0" in str(text):
-        raise ValueError(f"{str(path)!r} is not text that can be read; it may be a workbook. Save it as 'CSV UTF-8'.")
+        raise ValueError(
+            f"{str(path)!r} is not UTF-8 text, nor UTF-16 or Latin-1; it may be a workbook. Save it as 'CSV UTF-8'."
+        )
     return str(text)
 
 
