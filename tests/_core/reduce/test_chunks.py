@@ -88,3 +88,26 @@ def test_two_workers_give_the_in_memory_result(counts, tmp_path):
     assert_same_components(lazy, counts, "dta_rep")
     assert (dta.get.coupling(lazy) != dta.get.coupling(counts)).nnz == 0
     np.testing.assert_allclose(mapped.obsm["X_dta"], counts["atac"].obsm["X_dta"], atol=1e-2)
+
+
+@pytest.mark.parametrize("layout", [sp.csr_matrix, sp.csc_matrix, np.asarray])
+@pytest.mark.parametrize("source", ["memory", "backed", "dask"])
+def test_take_loads_the_rows_asked_for(layout, source, tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_VALUES", 200)
+    values = np.random.default_rng(0).poisson(1, (100, 20))
+    matrix = layout(values)
+    if source != "memory":
+        ad.AnnData(matrix).write(tmp_path / "cells.h5ad")
+        matrix = ad.read_h5ad(tmp_path / "cells.h5ad", backed="r").X
+    if source == "dask":
+        matrix = pytest.importorskip("dask.array").from_array(layout(values), chunks=(30, 7), asarray=False)
+    for rows in (np.array([99, 0, 1, 30, 29]), np.arange(100), np.arange(0)):
+        np.testing.assert_array_equal(chunks.dense(chunks.Chunks.of(matrix).take(rows)), values[rows])
+
+
+def test_chunks_in_memory_are_views(monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_VALUES", 200)
+    matrix = sp.random_array((100, 50), density=0.3, format="csr", dtype=np.float32, rng=0)
+    for chunk in chunks.Chunks.of(matrix).map(lambda chunk: chunks.with_values(chunk, chunk.data), ""):
+        assert np.shares_memory(chunk.data, matrix.data)
+        assert np.shares_memory(chunk.indices, matrix.indices)

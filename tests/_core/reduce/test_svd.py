@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 from dta._core.reduce import chunks
-from dta._core.reduce.svd import principal_axes
+from dta._core.reduce.svd import principal_axes, project
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
@@ -33,3 +33,10 @@ def test_a_matrix_wider_than_one_band_gives_the_same_axes():
     np.testing.assert_allclose(
         np.abs(np.linalg.svd(matrix - mean, full_matrices=False)[2][:3] @ axes), np.eye(3), atol=1e-3
     )
+
+
+@pytest.mark.parametrize("width", [1, 30, 32])
+def test_project_is_the_matrix_product(width):
+    chunk = sp.random_array((20, 30_000), density=0.002, format="csr", dtype=np.float32, rng=0)
+    directions = np.random.default_rng(0).normal(size=(30_000, width))
+    np.testing.assert_allclose(project(chunk, directions), chunk @ directions, atol=1e-4)

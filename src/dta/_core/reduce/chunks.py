@@ -82,9 +82,8 @@ class Chunks:
         """Load some distinct rows in one pass, in the order given."""
         wanted = np.zeros(self.shape[0], bool)
         wanted[rows] = True
-        chunks = self.beside(wanted).map(_chosen, "Reading")
-        taken = np.concatenate(chunks) if isinstance(chunks[0], np.ndarray) else sp.vstack(chunks, format="csr")
-        return taken[np.argsort(np.argsort(rows))]
+        taken = _stack(self.beside(wanted).map(_chosen, "Reading"))
+        return taken if np.all(rows[:-1] < rows[1:]) else taken[np.argsort(np.argsort(rows))]
 
     def sum(self, function: Callable[[Chunk], _Value], description: str) -> _Value:
         """Add up `function(chunk)` over all chunks, holding only a few terms at a time."""
@@ -97,8 +96,7 @@ class Chunks:
 
     def stacked(self, description: str) -> Chunk:
         """Load the whole matrix, sparse if its chunks are."""
-        chunks = self.map(_as_is, description)
-        return np.concatenate(chunks) if isinstance(chunks[0], np.ndarray) else sp.vstack(chunks, format="csr")
+        return _stack(self.map(_as_is, description))
 
     def _tasks(self, function: Callable[[Chunk], Any]) -> list[Any]:
         import dask
@@ -171,7 +169,28 @@ def _as_chunk(block: Any) -> Chunk:
 
 
 def _read(matrix: Any, rows: slice) -> Chunk:
-    return _as_chunk(matrix[rows])
+    if not sp.issparse(matrix):
+        return _as_chunk(matrix[rows])
+    starts = matrix.indptr[rows.start : rows.stop + 1]
+    entries = slice(starts[0], starts[-1])
+    # SciPy copies a small view of a large array, unless it comes through a buffer that hides the rest.
+    data, indices = (np.asarray(memoryview(values[entries])) for values in (matrix.data, matrix.indices))
+    return _as_chunk(sp.csr_array((data, indices, starts - starts[0]), shape=(len(starts) - 1, matrix.shape[1])))
+
+
+def _stack(chunks: list[Any]) -> Chunk:
+    """Join chunks, and let go of each once it is copied, so that the matrix is never held twice."""
+    if not sp.issparse(chunks[0]):
+        return np.concatenate(chunks)
+    starts = np.cumsum(np.concatenate([[0], *map(detected, chunks)]))
+    shape = len(starts) - 1, chunks[0].shape[1]
+    index = np.int32 if max(starts[-1], *shape) < 2**31 else np.int64
+    data, indices, end = np.empty(starts[-1], chunks[0].dtype), np.empty(starts[-1], index), starts[-1]
+    while chunks:
+        last = chunks.pop()
+        data[end - last.nnz : end], indices[end - last.nnz : end] = last.data, last.indices
+        end -= last.nnz
+    return sp.csr_array((data, indices, starts.astype(index)), shape=shape)
 
 
 def _pair(values: np.ndarray, chunk: Chunk) -> tuple[Chunk, np.ndarray]:

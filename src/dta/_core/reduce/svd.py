@@ -50,6 +50,18 @@ def principal_axes(
     return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(n_varying)])
 
 
+def project(chunk: Chunk, directions: np.ndarray) -> np.ndarray:
+    """Compute `chunk @ directions`, for a sparse chunk in single precision."""
+    if isinstance(chunk, np.ndarray):
+        return chunk @ directions
+    width = directions.shape[1]
+    # Whole vector registers. Callers with many chunks save this copy by padding `directions` themselves.
+    padded = np.pad(directions, ((0, 0), (0, -width % 8))) if width % 8 else directions
+    scores = np.zeros((chunk.shape[0], padded.shape[1]), np.float32)
+    _accumulate(chunk.indptr, chunk.indices, chunk.data, scores, np.ascontiguousarray(padded, np.float32), False)
+    return scores[:, :width]
+
+
 def _new_directions(block: np.ndarray, basis: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     # Faint noise starts the search, and keeps it going when the matrix has no further rank.
     block = block / (np.abs(block).max() or 1) + np.float32(1e-7) * rng.standard_normal(block.shape, np.float32)
@@ -63,9 +75,7 @@ def _scatter_times(chunk: Chunk, mean: np.ndarray, directions: np.ndarray) -> np
     if isinstance(chunk, np.ndarray):
         centred = chunk - mean
         return centred.T @ (centred @ directions)
-    scores = np.tile(-(mean @ directions).astype(np.float32), (chunk.shape[0], 1))
-    _accumulate(chunk.indptr, chunk.indices, chunk.data, scores, directions, False)
-    scores = scores.astype(np.float64)
+    scores = project(chunk, directions) - mean @ directions
     product = np.outer(-mean, scores.sum(axis=0))
     _accumulate(chunk.indptr, chunk.indices, chunk.data, scores, product, True)
     return product
@@ -82,14 +92,26 @@ def _accumulate(
     places = starts[:-1].copy()
     for limit in range(band, len(features) + band, band):
         for row in range(len(places)):
-            entry, end, cell = places[row], starts[row + 1], cells[row]
+            # Unsigned indices spare the checks for negative ones.
+            entry, end = np.uint64(places[row]), np.uint64(starts[row + 1])
+            one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+            # Four entries at a time share the loads and stores of the cell's sums.
+            while not transposed and entry + three < end and columns[entry + three] < limit:
+                a, b = np.uint64(columns[entry]), np.uint64(columns[entry + one])
+                c, d = np.uint64(columns[entry + two]), np.uint64(columns[entry + three])
+                p, q, r, s = data[entry], data[entry + one], data[entry + two], data[entry + three]
+                for axis in range(width):
+                    cells[row, axis] += (
+                        p * features[a, axis] + q * features[b, axis] + r * features[c, axis] + s * features[d, axis]
+                    )
+                entry += three + one
             while entry < end and columns[entry] < limit:
-                value, feature = data[entry], features[columns[entry]]
+                value, column = data[entry], np.uint64(columns[entry])
                 if transposed:
                     for axis in range(width):
-                        feature[axis] += value * cell[axis]
+                        features[column, axis] += value * cells[row, axis]
                 else:
                     for axis in range(width):
-                        cell[axis] += value * feature[axis]
-                entry += 1
+                        cells[row, axis] += value * features[column, axis]
+                entry += one
             places[row] = entry
