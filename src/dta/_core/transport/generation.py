@@ -3,9 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
+from dta._core.graph.groups import group
 from dta._core.transport.auction import auction
 from dta._core.transport.cost import PointCost
-from dta._core.transport.groups import group, inherited_duals, neighbourhoods, share_out
+from dta._core.transport.groups import inherited_duals, neighbourhoods, share_out
 from dta._core.transport.pricing import survey
 from dta._core.transport.problem import Duals, Problem, Solution, with_costs
 from dta._progress import track

@@ -1,10 +1,9 @@
 """Compact groups of cells, and a coarse problem between them that keeps both sides' proportions."""
 
-from typing import NamedTuple
-
 import numpy as np
 import scipy.sparse as sp
 
+from dta._core.graph.groups import Groups, group
 from dta._core.graph.neighbors import kmeans, nearest
 from dta._core.linalg import sample_rows
 from dta._core.transport.cost import PointCost
@@ -14,31 +13,6 @@ from dta._core.transport.problem import Duals, Problem, Solution, pattern
 _GROUPS_VISITED = 8
 _LANDMARKS = 2_000
 _REGIONS = 50
-
-
-class Groups(NamedTuple):
-    """Groups by cells, holding the cells' masses; with each group's total mass and centre."""
-
-    members: sp.csr_array
-    masses: np.ndarray
-    centres: np.ndarray
-
-    def mean(self, values: np.ndarray) -> np.ndarray:
-        """Average one value per cell over each group."""
-        return self.members @ values / self.masses
-
-
-def group(points: np.ndarray, masses: np.ndarray, rng: np.random.Generator, n_groups: int | None = None) -> Groups:
-    """Group cells by k-means, by default into about twice the root of their number."""
-    n_groups = n_groups or int(2 * np.sqrt(len(points)))
-    labels = kmeans(points, n_groups, int(rng.integers(2**31)))
-    # Identical cells all fall into one group, which is cut at random.
-    pieces = np.maximum(np.bincount(labels) * n_groups // (2 * len(points)), 1)
-    labels = rng.permutation(pieces.sum())[(np.cumsum(pieces) - pieces)[labels] + rng.integers(pieces[labels])]
-    labels = np.unique(labels, return_inverse=True)[1]
-    members = sp.csr_array((masses, (labels, np.arange(len(points)))))
-    totals = members.sum(axis=1)
-    return Groups(members, totals, (members.astype(np.float32) @ points / totals[:, None]).astype(np.float32))
 
 
 def by_place(

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from dta._core.graph.groups import group
 from dta._core.linalg import row_normalize, sample_rows
 from dta._core.model import Curve
 from dta._core.transport import Weights, whole_masses
 from dta._core.transport.cost import ALL, Cost, PointCost
-from dta._core.transport.groups import group
 from dta._core.transport.simplex import dense_plan
 
 _GROUPS = 150
