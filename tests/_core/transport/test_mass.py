@@ -29,7 +29,7 @@ def test_few_cells_give_the_exact_curve():
 
 
 @pytest.mark.parametrize("private", [0.1, 0.2, 0.35, 0.5])
-@pytest.mark.parametrize(("n", "m"), [(1000, 1000), (1200, 5000), (3000, 1500)])
+@pytest.mark.parametrize(("n", "m"), [(1000, 1000), (1200, 5000), (3000, 1500), (50_000, 3000)])
 def test_the_knee_finds_the_shared_mass(private, n, m):
     assert chosen_mass(with_private(n, m, private)) == pytest.approx(1 - private, abs=0.03)
 

@@ -88,8 +88,28 @@ def test_nested_visits_a_small_share_of_the_pairs_even_among_identical_cells(mon
     assert sum(visited) < 30_000**2 / 2
 
 
+def test_nested_matches_a_rare_population_to_its_own_kind():
+    rng = np.random.default_rng(0)
+    cost = clouds.populations(*(np.append(np.full(15, 9), rng.integers(8, size=29_985)) for _ in "lr"), noise=0.04)
+    centre = clouds.populations([9], [9], noise=0).left[0]
+    rare = [np.flatnonzero(side @ centre > 0.9) for side in (cost.left, cost.right)]
+    assert solve(cost, solver="nested").coupling[rare[0]][:, rare[1]].sum() == 15
+
+
+def test_nested_keeps_to_the_weights_and_refuses_nan():
+    cost, rng = clouds.clusters(2000, 2500), np.random.default_rng(0)
+    weights = rng.lognormal(size=2000), rng.lognormal(size=2500)
+    exact, nested = (solve(cost, 0.9, weights=weights, solver=name) for name in ("exact", "nested"))
+    assert nested.coupling.sum() == pytest.approx(exact.coupling.sum())
+    assert all(np.all(nested.coupling.sum(axis=1 - side) <= weights[side] * (1 + 1e-12)) for side in (0, 1))
+    assert nested.cost <= exact.cost * (1 + min(nested.gap, 0.02))
+    cost.right[3, 0] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        solve(cost, solver="nested")
+
+
 def test_auto_turns_to_the_nested_solver_when_pricing_all_pairs_is_too_much(monkeypatch):
-    monkeypatch.setattr(transport, "_EXACT_WORK", 5e6)
+    monkeypatch.setattr(transport, "_EXACT_PAIRS", 200**2)
     assert [solve(clouds.clusters(n, n)).solver for n in (100, 300)] == ["exact", "nested"]
 
 

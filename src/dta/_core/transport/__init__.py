@@ -8,14 +8,14 @@ from dta._core.transport.cost import Cost, PointCost
 from dta._core.transport.entropic import soften
 from dta._core.transport.generation import generate
 from dta._core.transport.groups import by_place
+from dta._core.transport.nested import nest
 from dta._core.transport.problem import Problem
 
 Weights = tuple[np.ndarray | None, np.ndarray | None]
 
-_TOLERANCE = {"exact": 1e-3, "nested": 1e-2}
-#: "auto" is exact up to this product of pairs and their cost to price: some 39,000 cells a side in 30 dimensions.
-_EXACT_WORK = 2e11
-_WORK_PER_PAIR = 100
+_TOLERANCE, _SOFT_TOLERANCE = 1e-3, 1e-2
+#: "auto" is exact up to this many pairs.
+_EXACT_PAIRS = 10_000**2
 _MASS_BITS = 48
 
 
@@ -50,7 +50,10 @@ def solve(
         rows, columns = by_place(cost, rows, columns, rng)
     active = cost.subset(rows, columns) if nested or not (supply.all() and demand.all()) else cost
     problem = Problem(active, supply[rows], demand[columns], amount)
-    solution, gap = generate(problem, _TOLERANCE["nested" if epsilon else name], rng, nested=nested)
+    if nested and isinstance(active, PointCost):
+        solution, gap = nest(problem, active, rng)
+    else:
+        solution, gap = generate(problem, _SOFT_TOLERANCE if epsilon else _TOLERANCE, rng)
     if epsilon:
         name, (solution, gap) = "entropic", soften(problem, solution, epsilon, rng, nested=nested)
     flow = solution.flow
@@ -74,4 +77,4 @@ def _choose(cost: Cost, solver: SolverName) -> str:
         return "exact"
     if solver != "auto":
         return solver
-    return "exact" if cost.shape[0] * cost.shape[1] * (cost.left.shape[1] + _WORK_PER_PAIR) <= _EXACT_WORK else "nested"
+    return "exact" if cost.shape[0] * cost.shape[1] <= _EXACT_PAIRS else "nested"

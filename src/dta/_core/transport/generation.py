@@ -5,8 +5,8 @@ import scipy.sparse as sp
 
 from dta._core.graph.groups import group
 from dta._core.transport.auction import auction
-from dta._core.transport.cost import PointCost
-from dta._core.transport.groups import inherited_duals, neighbourhoods, share_out
+from dta._core.transport.cost import Cost, PointCost
+from dta._core.transport.groups import inherited_duals, share_out
 from dta._core.transport.pricing import survey
 from dta._core.transport.problem import Duals, Problem, Solution, with_costs
 from dta._progress import track
@@ -19,40 +19,25 @@ _NEW_PARTNERS = 8
 #: Problems with more pairs start from a plan between groups.
 _SMALL = 1_500**2
 _COARSE_TOLERANCE = 0.01
-#: Further rounds, each with fresh groups, while the nested solver's estimate is above twice its tolerance.
-_RETRIES = 2
 #: The last bid step and the noise in choosing partners, as a share of the gap that is left.
 _FINENESS = 0.03
 
 
-def generate(
-    problem: Problem, tolerance: float, rng: np.random.Generator, *, nested: bool = False
-) -> tuple[Solution, float]:
-    """Solve to a relative duality gap of `tolerance`; returns the solution and its gap.
-
-    The gap is certified over all pairs. If `nested`, each row searches only the groups that are cheap for it, and
-    the gap is then an estimate: that over the pairs searched, plus what the last round gained.
-    """
-    cost = problem.cost
-    ceiling = cost.ceiling() or 1.0
-    if not np.isfinite(ceiling):
-        raise ValueError("The transport cost has NaN or infinite values.")
-    pairs, duals = _start(problem, rng)
+def generate(problem: Problem, tolerance: float, rng: np.random.Generator) -> tuple[Solution, float]:
+    """Solve to a relative duality gap of `tolerance`; returns the solution and its gap, certified over all pairs."""
+    cost, ceiling = problem.cost, largest_cost(problem.cost)
+    pairs, duals = start(problem, rng)
     mean = max(float(with_costs(pairs, cost).data.mean()), RESOLUTION * ceiling)
-    solution, slack, gain, retries = None, mean / 10, 0.0, _RETRIES
+    solution, slack = None, mean / 10
     for _ in track(iter(range(_MAX_ROUNDS)), "Transport"):
         scale = ceiling + duals.prices.max()
         dtype = np.float32 if np.finfo(np.float32).eps * scale < tolerance * mean / 5 else np.float64
-        temperature, within = _FINENESS * slack, None
-        if nested and isinstance(cost, PointCost):
-            within = neighbourhoods(cost, duals.prices, temperature, rng)
         found = survey(
             cost,
             duals.prices,
             paid=duals.paid,
-            within=within,
             n_partners=_NEW_PARTNERS,
-            temperature=temperature,
+            temperature=_FINENESS * slack,
             dtype=dtype,
             rng=rng,
         )
@@ -63,21 +48,24 @@ def generate(
             if slack <= RESOLUTION * ceiling:
                 return solution, 0.0
             if slack <= tolerance * bound:
-                slack += gain if nested else 0
-                gap = float(slack / max(mean - slack, RESOLUTION * ceiling))
-                if gap <= 2 * tolerance or not retries:
-                    return solution, gap
-                retries -= 1
+                return solution, float(slack / bound)
         # A column without a price cannot be too dear, so the rows' own choices serve it.
-        found.of_columns[duals.prices == 0] = -1
-        pairs = pairs + found.pairs()
+        pairs = pairs + found.pairs(duals.prices > 0)
         last_step = max(_FINENESS * slack, tolerance * mean / 2, RESOLUTION * ceiling / 10)
         solution = auction(problem, with_costs(pairs, cost), duals.prices, slack, last_step)
-        duals, gain, mean = solution.duals, max(mean - solution.cost, 0), solution.cost
+        duals, mean = solution.duals, solution.cost
     raise RuntimeError(f"The transport solver did not come within {tolerance:.1%} of the optimum.")
 
 
-def _start(problem: Problem, rng: np.random.Generator) -> tuple[sp.csr_array, Duals]:
+def largest_cost(cost: Cost) -> float:
+    """Give a positive value that no cost exceeds."""
+    ceiling = cost.ceiling() or 1.0
+    if not np.isfinite(ceiling):
+        raise ValueError("The transport cost has NaN or infinite values.")
+    return ceiling
+
+
+def start(problem: Problem, rng: np.random.Generator) -> tuple[sp.csr_array, Duals]:
     """Find pairs that admit a plan, and a first guess at the duals."""
     cost, (n, m) = problem.cost, problem.cost.shape
     if n * m <= _SMALL or not isinstance(cost, PointCost):

@@ -3,35 +3,34 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core.graph.groups import Groups, group
-from dta._core.graph.neighbors import kmeans, nearest
+from dta._core.graph.groups import Groups, compact_blocks, cut_up
+from dta._core.graph.neighbors import nearest
 from dta._core.linalg import sample_rows
 from dta._core.transport.cost import PointCost
 from dta._core.transport.pricing import Tile, survey
 from dta._core.transport.problem import Duals, Problem, Solution, pattern
 
 _GROUPS_VISITED = 8
-_LANDMARKS = 2_000
-_REGIONS = 50
+_PLACE_CELLS = 256
 
 
 def by_place(
     cost: PointCost, rows: np.ndarray, columns: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sort rows and columns so that similar cells lie near each other in memory."""
-    landmarks = cost.right[columns[sample_rows(len(columns), _LANDMARKS, rng)]]
-    landmarks = landmarks[np.argsort(kmeans(landmarks, _REGIONS))]
-    first, second = (
-        own[np.argsort(nearest(landmarks, 1, points).indices[own, 0], stable=True)]
-        for own, points in ((rows, cost.left), (columns, cost.right))
-    )
+    sides = zip((rows, columns), (cost.left, cost.right), strict=True)
+    first, second = (own[np.concatenate(compact_blocks(points[own], _PLACE_CELLS, rng))] for own, points in sides)
     return first, second
 
 
 def neighbourhoods(cost: PointCost, prices: np.ndarray, temperature: float, rng: np.random.Generator) -> list[Tile]:
     """Pair each group of columns with the rows to which, at these prices, it is among the cheapest."""
     n, m = cost.shape
-    groups = group(cost.right, np.ones(m), rng)
+    # Groups around random cells cost one pass, and have other borders in every round. Their number
+    # balances that pass against the search within them.
+    n_groups = int(2 * np.sqrt(n))
+    labels = nearest(cost.right[sample_rows(m, n_groups, rng)], 1, cost.right).indices[:, 0]
+    groups = Groups.of(cost.right, np.ones(m), cut_up(labels, n_groups, rng))
     to_groups = PointCost(cost.left, groups.centres)
     visits = survey(to_groups, groups.mean(prices), n_partners=_GROUPS_VISITED, temperature=temperature, rng=rng)
     visitors = pattern(visits.of_rows, np.arange(n)[:, None], (len(groups.masses), n))

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from dta._core.threads import kernel, parallel_map
-from dta._core.transport.cost import Cost
+from dta._core.transport.cost import ALL, Cost
 from dta._core.transport.problem import pattern
 
 Tile = tuple[np.ndarray, np.ndarray]
@@ -26,11 +26,11 @@ class Survey(NamedTuple):
     of_rows: np.ndarray
     of_columns: np.ndarray
 
-    def pairs(self) -> sp.csr_array:
-        """Mark all the partners in a matrix of rows by columns."""
+    def pairs(self, choosing: np.ndarray | slice = ALL) -> sp.csr_array:
+        """Mark the partners of all rows and of the `choosing` columns, in a matrix of rows by columns."""
         shape = len(self.of_rows), len(self.of_columns)
         rows, columns = (np.arange(size, dtype=np.int32)[:, None] for size in shape)
-        return pattern(rows, self.of_rows, shape) + pattern(self.of_columns, columns, shape)
+        return pattern(rows, self.of_rows, shape) + pattern(self.of_columns[choosing], columns[choosing], shape)
 
 
 def survey(
