@@ -43,7 +43,9 @@ def _support(problem: Problem, hard: Solution, epsilon: float, nested: bool, rng
     cost, (paid, prices, _) = problem.cost, hard.duals
     if cost.shape[0] * cost.shape[1] <= ALL_PAIRS:
         return sp.csr_array(np.ones(cost.shape, bool))
-    within = neighbourhoods(cost, prices, epsilon / 10, rng) if nested and isinstance(cost, PointCost) else None
+    within = None
+    if nested and isinstance(cost, PointCost):
+        within = neighbourhoods(cost, prices, epsilon / 10, rng, _PARTNERS // 2)
     found = survey(cost, prices, paid=paid, within=within, n_partners=_PARTNERS, temperature=epsilon / 10, rng=rng)
     return found.pairs() + pattern(hard.flow.row, hard.flow.col, cost.shape)
 

@@ -10,7 +10,6 @@ from dta._core.transport.cost import PointCost
 from dta._core.transport.pricing import Tile, survey
 from dta._core.transport.problem import Duals, Problem, Solution, pattern
 
-_GROUPS_VISITED = 8
 _PLACE_CELLS = 256
 
 
@@ -23,7 +22,9 @@ def by_place(
     return first, second
 
 
-def neighbourhoods(cost: PointCost, prices: np.ndarray, temperature: float, rng: np.random.Generator) -> list[Tile]:
+def neighbourhoods(
+    cost: PointCost, prices: np.ndarray, temperature: float, rng: np.random.Generator, n_visited: int = 8
+) -> list[Tile]:
     """Pair each group of columns with the rows to which, at these prices, it is among the cheapest."""
     n, m = cost.shape
     # Groups around random cells cost one pass, and have other borders in every round. Their number
@@ -32,7 +33,7 @@ def neighbourhoods(cost: PointCost, prices: np.ndarray, temperature: float, rng:
     labels = nearest(cost.right[sample_rows(m, n_groups, rng)], 1, cost.right).indices[:, 0]
     groups = Groups.of(cost.right, np.ones(m), cut_up(labels, n_groups, rng))
     to_groups = PointCost(cost.left, groups.centres)
-    visits = survey(to_groups, groups.mean(prices), n_partners=_GROUPS_VISITED, temperature=temperature, rng=rng)
+    visits = survey(to_groups, groups.mean(prices), n_partners=n_visited, temperature=temperature, rng=rng)
     visitors = pattern(visits.of_rows, np.arange(n)[:, None], (len(groups.masses), n))
     rows, columns = (np.split(side.indices.astype(np.int64), side.indptr[1:-1]) for side in (visitors, groups.members))
     return list(zip(rows, columns, strict=True))
