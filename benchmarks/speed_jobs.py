@@ -13,7 +13,7 @@ from speed_data import choose_anchors, sparse_counts, views
 import dta
 from dta._core.graph.neighbors import nearest
 from dta._core.graph.search import exact_search
-from dta._core.model import Domain, Settings
+from dta._core.model import Link, Settings, View
 from dta._core.paper import published
 from dta._core.transport.cost import ALL, PointCost
 from dta._mudata import new_mudata, quietly
@@ -56,7 +56,9 @@ def dense_transport(n: int, refine: bool) -> Row:
         dta.tl.align(mdata, anchors=names, use_rep="X")
         cost = PointCost(*(side.obsm["X_dta"] for side in sides))
     else:
-        cost = published.compare([Domain(side.X) for side in sides], anchors, Settings(), np.random.default_rng(0)).cost
+        cost = published.compare(
+            [View(side.X) for side in sides], [Link((0, 1), anchors)], Settings(), np.random.default_rng(0)
+        ).cost(0, 1)
     costs = cost.subset(*(np.delete(np.arange(n), rows) for rows in anchors.T)).block(ALL, ALL, np.float64)
     ones = np.ones(len(costs))
     (_, log), row = _measure(lambda: ot.emd(ones, ones, costs, numItermax=2**31 - 1, log=True))

@@ -1,24 +1,25 @@
 """The method on plain arrays."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from dta._core import pipeline
+from dta._core import fit
 from dta._core.checks import (
     Cells,
     as_points,
     check_anchors,
     check_measured,
     check_settings,
-    checked_domain,
+    checked_view,
     listing,
     surveyed,
 )
-from dta._core.model import STATUS_NAMES, CostName, Domain, Settings, SolverName
+from dta._core.links.graph import bridge_numbers
+from dta._core.model import STATUS_NAMES, CostName, Covariates, Link, Settings, SolverName, View
 
 
 @dataclass(eq=False, kw_only=True)
@@ -40,7 +41,7 @@ class DTA:
         `anchor`, `matched`, `surplus` or `no_counterpart`.
     partners_ : tuple
         The row of each row's main partner, or -1.
-    confidences_ : tuple
+    confidences_, supports_ : tuple
         From 0 to 1.
     mass_ : float
         The share of the smaller side's non-anchor rows that was transported.
@@ -109,18 +110,24 @@ class DTA:
         """
         settings = Settings(**{name: getattr(self, name) for name in asdict(Settings())})
         check_settings(settings)
-        domains, sides = zip(*map(_domain, ("X1", "X2"), (X1, X2), graphs, weights), strict=True)
+        views, sides = zip(*map(_view, ("X1", "X2"), (X1, X2), graphs, weights), strict=True)
         rows = _anchor_rows(anchors, sides)
-        result = pipeline.align(domains[0], domains[1], rows, settings, np.random.default_rng(self.rng))
-        names = np.array(STATUS_NAMES)
-        self.coupling_, self.cost_, self.gap_ = result.plan.coupling, result.plan.cost, result.plan.gap
-        self.embeddings_ = tuple(side.embedding for side in result.sides)
-        self.projections_ = tuple(side.projection for side in result.sides)
-        self.statuses_ = tuple(names[side.status] for side in result.sides)
-        self.partners_ = tuple(side.partner for side in result.sides)
-        self.confidences_ = tuple(side.confidence for side in result.sides)
-        self.mass_, self.curve_ = result.mass, (result.curve.masses, result.curve.costs)
-        self.anchor_agreement_, self.suspect_ = result.anchor_agreement, result.suspect
+        links, rng, corrected = [Link((0, 1), rows)], np.random.default_rng(self.rng), []
+        for place, view in enumerate(views):
+            bridges = bridge_numbers(place, len(view.points), links) if self.refine else None
+            correction = fit.prepare(view, rng.permutation(view.measured), Covariates([]), rng, bridges=bridges)
+            corrected.append(view if correction is None else replace(view, points=correction.points))
+        result = fit.align(corrected, links, settings, rng)
+        coupling, names = result.couplings[0, 1], np.array(STATUS_NAMES)
+        self.coupling_, self.cost_, self.gap_ = coupling.plan.coupling, coupling.plan.cost, coupling.plan.gap
+        self.embeddings_ = tuple(result.embeddings)
+        self.projections_ = tuple(side.projection for side in coupling.sides)
+        self.statuses_ = tuple(names[side.status] for side in coupling.sides)
+        self.partners_ = tuple(side.partner for side in coupling.sides)
+        self.confidences_ = tuple(side.confidence for side in coupling.sides)
+        self.supports_ = tuple(own.max(axis=1) for own in result.support)
+        self.mass_, self.curve_ = coupling.mass, (coupling.curve.masses, coupling.curve.costs)
+        (self.anchor_agreement_,), (self.suspect_,) = result.agreement, result.suspect
         return self
 
     def fit_transform(self, X1: ArrayLike, X2: ArrayLike, anchors: ArrayLike, **options: Any) -> tuple[np.ndarray, ...]:
@@ -128,12 +135,12 @@ class DTA:
         return self.fit(X1, X2, anchors, **options).embeddings_
 
 
-def _domain(name: str, values: Any, graph: Any, weights: Any) -> tuple[Domain, Cells]:
+def _view(name: str, values: Any, graph: Any, weights: Any) -> tuple[View, Cells]:
     matrix = values if sp.issparse(values) else np.atleast_1d(values)
     cells = Cells(f"`{name}`", np.arange(matrix.shape[0]))
     chunks, survey = surveyed(matrix, cells, "The matrix")
     check_measured(survey, cells, "The matrix")
-    return checked_domain(as_points(chunks, cells), survey.empty, graph, weights, cells), cells
+    return checked_view(as_points(chunks, cells), survey.empty, graph, weights, cells), cells
 
 
 def _anchor_rows(anchors: Any, sides: tuple[Cells, ...]) -> np.ndarray:

@@ -6,10 +6,10 @@ import pytest
 import scipy.sparse as sp
 from scipy.linalg import subspace_angles
 
-from dta._core import pipeline
+from dta._core import fit
 from dta._core.graph.diffusion import Walk
 from dta._core.graph.kernel import THRESHOLD, decay_kernel
-from dta._core.model import Domain, Settings, Status
+from dta._core.model import Link, Settings, Status, View
 from dta._core.paper import anchor_walks
 from dta._core.paper.cross_diffusion import LOG_FLOOR
 from dta._core.paper.embedding import joint_affinity, spectral_embedding
@@ -45,7 +45,7 @@ def dense_cost(name, kernels, anchors):
 
 def align(sides, **options):
     settings = Settings(refine=False, **options)
-    return pipeline.align(*map(Domain, sides[0]), sides[1], settings, np.random.default_rng(0))
+    return fit.align(list(map(View, sides[0])), [Link((0, 1), sides[1])], settings, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize(("k", "alpha"), [(10, 10), (3, 40), (5, 2)])
@@ -88,23 +88,23 @@ def test_joint_affinity_and_embedding(kernels, mu):
 @pytest.mark.parametrize("mass", [1.0, 0.7])
 def test_the_whole_method_finds_the_optimal_plan(sides, kernels, name, mass):
     anchors, result = sides[1], align(sides, cost=name, mass=mass)
-    coupling = result.plan.coupling.toarray()
+    coupling = result.couplings[0, 1].plan.coupling.toarray()
     assert np.all(coupling[tuple(anchors.T)] == 1)
     free = np.ix_(*(np.setdiff1d(np.arange(size), own) for size, own in zip((N, M), anchors.T, strict=True)))
     costs, amount = dense_cost(name, kernels, anchors)[free], round(mass * (N - N_ANCHORS))
     optimum = np.average(costs, weights=oracle.transport(costs, amount))
     assert coupling[free].sum() == amount == coupling.sum() - N_ANCHORS
     assert np.average(costs, weights=coupling[free]) == pytest.approx(optimum, rel=1e-3)
-    assert result.plan.cost == pytest.approx(optimum, rel=2e-3)
+    assert result.couplings[0, 1].plan.cost == pytest.approx(optimum, rel=2e-3)
 
 
 @pytest.mark.parametrize("epsilon", [0, 0.02])
 def test_the_whole_method_projects_and_embeds_by_its_plan(sides, kernels, epsilon):
     result = align(sides, mass=1.0, epsilon=epsilon, mu=0.6, n_components=4)
-    coupling = result.plan.coupling.toarray()
-    for placed, own, other in zip(result.sides, (coupling, coupling.T), sides[0][::-1], strict=True):
+    coupling = result.couplings[0, 1].plan.coupling.toarray()
+    for placed, own, other in zip(result.couplings[0, 1].sides, (coupling, coupling.T), sides[0][::-1], strict=True):
         coupled = placed.status <= Status.MATCHED
         assert coupled.sum() >= N
         np.testing.assert_allclose(placed.projection[coupled], oracle.barycentres(own[coupled], other), atol=1e-5)
     wanted = oracle.embedding(oracle.joint_affinity(*kernels, coupling, 0.6), 4)
-    assert subspace_angles(np.vstack([placed.embedding for placed in result.sides]), wanted).max() < 0.01
+    assert subspace_angles(np.vstack(result.embeddings), wanted).max() < 0.01

@@ -3,10 +3,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dta._data.anchors import anchor_rows
+from dta._core.links.graph import check_connected
+from dta._data.anchors import given_links
 from dta._mudata import new_mudata
 
 MODS = ("rna", "atac")
+
+
+def anchor_rows(mdata, mods, anchors):
+    links = given_links(mdata, mods, anchors)
+    check_connected(mods, links)
+    return links[0].rows
 
 
 def named(rna, atac):

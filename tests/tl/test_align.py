@@ -31,7 +31,7 @@ def slots(mdata):
 
 def test_every_slot_is_written(aligned):
     record, rna, atac = aligned.uns["dta"], aligned["rna"], aligned["atac"]
-    assert record["format_version"] == 1
+    assert record["format_version"] == 2
     assert record["params"]["mass"] == 0.7
     assert [record["recipes"][mod]["recipe"] for mod in record["modalities"]] == ["rna", "atac"]
     assert list(record["anchors"].columns) == ["cell1", "cell2", "agreement", "suspect"]

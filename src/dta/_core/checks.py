@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dta._core.memory import require_memory
-from dta._core.model import CostName, Domain, Settings, SolverName
+from dta._core.model import CostName, Settings, SolverName, View
 from dta._core.reduce.chunks import Chunks, dense
 from dta._core.reduce.survey import Survey
 
@@ -78,12 +78,7 @@ def check_settings(settings: Settings) -> None:
 
 
 def check_anchors(anchors: np.ndarray, sides: Sequence[Cells]) -> None:
-    """Refuse pairs of rows that are too few or use a cell twice."""
-    if len(anchors) < FEWEST_ANCHORS:
-        raise ValueError(
-            f"Too few anchors between {sides[0].owner} and {sides[1].owner}: got {len(anchors)}, need at least "
-            f"{FEWEST_ANCHORS}. Give more known pairs, with several in every cell type."
-        )
+    """Refuse pairs of rows that use a cell twice."""
     for rows, cells in zip(anchors.T, sides, strict=True):
         repeated = np.flatnonzero(np.bincount(rows) > 1)
         if len(repeated):
@@ -99,7 +94,7 @@ def surveyed(matrix: Any, cells: Cells, source: str) -> tuple[Chunks, Survey]:
         )
     chunks = Chunks.of(matrix)
     survey = chunks.sum(Survey.of, "Reading")
-    broken = ~np.isfinite(survey.depth)
+    broken = ~np.isfinite(survey.fingerprint)
     if broken.any():
         raise ValueError(
             f"{source} has NaN or infinite values in {cells.describe(broken)}. Remove those cells or fill them in."
@@ -123,13 +118,14 @@ def as_points(chunks: Chunks, cells: Cells) -> np.ndarray:
     return np.concatenate(chunks.map(dense, "Reading"))
 
 
-def checked_domain(points: np.ndarray, empty: np.ndarray, graph: Any, weights: Any, cells: Cells) -> Domain:
-    """Assemble one side, checking the user's graph and masses if there are any."""
-    return Domain(
+def checked_view(points: np.ndarray, empty: np.ndarray, graph: Any, weights: Any, cells: Cells) -> View:
+    """Assemble one view, checking the user's graph and masses if there are any."""
+    return View(
         points,
         None if graph is None else _checked_graph(graph, cells),
         None if weights is None else _checked_weights(weights, cells),
         empty if empty.any() else None,
+        cells.owner,
     )
 
 

@@ -14,6 +14,43 @@ def sample_rows(n: int, most: int, rng: np.random.Generator) -> np.ndarray:
     return rng.choice(n, min(n, most), replace=False)
 
 
+def even_sample(order: np.ndarray, codes: np.ndarray, most: int, fewest: int) -> np.ndarray:
+    """Keep about `most` of the rows in `order`: the first so many of each code, and at least `fewest` if it has them."""
+    if len(order) <= most:
+        return order
+    sizes = np.bincount(codes[order])
+    ranks = np.empty(len(order), np.int64)
+    by_code = np.argsort(codes[order].astype(np.min_scalar_type(len(sizes))), stable=True)
+    ranks[by_code] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return order[ranks < max(np.partition(ranks, most)[most], fewest)]
+
+
+def positions(rows: np.ndarray, size: int) -> np.ndarray:
+    """Give the place of each of `size` rows among the distinct `rows`, or -1."""
+    places = np.full(size, -1)
+    places[rows] = np.arange(len(rows))
+    return places
+
+
+def scatter(values: np.ndarray, rows: np.ndarray, size: int, missing: float) -> np.ndarray:
+    """Put values at some ascending `rows`, or those that a mask marks, of a longer array."""
+    if len(values) == size:
+        return values
+    full = np.full((size, *values.shape[1:]), missing, values.dtype)
+    full[rows] = values
+    return full
+
+
+def crossed(*columns: np.ndarray) -> np.ndarray:
+    """Number the combinations of several columns of codes, without gaps."""
+    codes = np.zeros(len(columns[0]), np.intp)
+    for column in columns:
+        codes = codes * (int(column.max()) + 1) + column
+        small = codes.max() < 4 * len(codes)
+        codes = (np.cumsum(np.bincount(codes) > 0) - 1)[codes] if small else np.unique(codes, return_inverse=True)[1]
+    return codes
+
+
 def squared_lengths(values: np.ndarray) -> np.ndarray:
     """Give the squared length of each row."""
     return np.einsum("...j,...j->...", values, values)

@@ -1,7 +1,8 @@
-"""Turn every form of `anchors` into pairs of rows."""
+"""Turn every form of `anchors` into links."""
 
 import re
 from collections.abc import Mapping, Sequence, Set
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from mudata import MuData
 
 from dta._core.checks import Cells, check_anchors, listing
+from dta._core.model import Link
 from dta._data.cells import cells_of, rows_in
 
 _FORMS = "'shared', the name of a boolean `.obs` column, a boolean mask, cell names, or pairs of cell names"
@@ -16,16 +18,25 @@ BARCODE = re.compile(r"[ACGT]{8,}")
 _SEPARATORS = tuple("-_:#.|/ ")
 
 
-def anchor_rows(mdata: MuData, mods: Sequence[str], anchors: Any) -> np.ndarray:
-    """Give the anchors as checked pairs of rows in the two modalities, sorted by the first."""
+def given_links(mdata: MuData, mods: Sequence[str], anchors: Any) -> list[Link]:
+    """Give the anchors as checked pairs of rows, sorted, for every two modalities that they join."""
     sides = [cells_of(mdata.mod[mod], mod) for mod in mods]
     names = _anchor_names(mdata, mods, sides, anchors)
-    swapped = all(wanted.isin(cells.names).all() for wanted, cells in zip(names, sides[::-1], strict=True))
-    if swapped and not all(wanted.isin(cells.names).all() for wanted, cells in zip(names, sides, strict=True)):
-        raise KeyError(f"The anchor pairs give the cell of {mods[1]!r} before that of {mods[0]!r}. Swap the columns.")
-    rows = np.column_stack([named_rows(cells, wanted) for cells, wanted in zip(sides, names, strict=True)])
-    check_anchors(rows, sides)
-    return rows[np.argsort(rows[:, 0])]
+    fit = [
+        all(wanted.dropna().isin(cells.names).all() for wanted, cells in zip(names, own, strict=True))
+        for own in (sides, sides[::-1])
+    ]
+    if fit[1] and not fit[0]:
+        raise KeyError(f"The anchor pairs give the cell of {mods[-1]!r} before that of {mods[0]!r}. Swap the columns.")
+    rows = np.full((len(names[0]), len(mods)), -1)
+    for column, cells, wanted in zip(rows.T, sides, names, strict=True):
+        column[wanted.notna()] = named_rows(cells, wanted.dropna())
+    links = []
+    for pair in combinations(range(len(mods)), 2):
+        own = rows[:, pair][(rows[:, pair] >= 0).all(axis=1)]
+        check_anchors(own, [sides[view] for view in pair])
+        links += [Link(pair, own[np.argsort(own[:, 0])])] * bool(len(own))
+    return links
 
 
 def named_rows(cells: Cells, wanted: pd.Index) -> np.ndarray:
@@ -46,17 +57,22 @@ def name_pairs(pairs: Any) -> tuple[pd.Index, pd.Index]:
     return _as_names(table[:, 0]), _as_names(table[:, 1])
 
 
-def _anchor_names(mdata: MuData, mods: Sequence[str], sides: list[Cells], anchors: Any) -> tuple[pd.Index, pd.Index]:
+def _anchor_names(mdata: MuData, mods: Sequence[str], sides: list[Cells], anchors: Any) -> Sequence[pd.Index]:
+    """Give each anchor's name in each modality, or a missing value."""
     if isinstance(anchors, str):
-        names = _shared(*sides) if anchors == "shared" else _marked_in_column(mdata, mods, anchors)
-        return names, names
-    if isinstance(anchors, pd.DataFrame) and set(mods) <= set(anchors.columns):
-        anchors = anchors[list(mods)]
+        return _in_each(
+            mdata, sides, _shared(sides) if anchors == "shared" else _marked_in_column(mdata, mods, anchors)
+        )
+    if isinstance(anchors, pd.DataFrame) and anchors.columns.isin(mods).sum() >= 2:
+        # Rows that only join modalities which are not being aligned are of no use here.
+        paired = anchors[anchors.columns.intersection(list(mdata.mod))].notna().sum(axis=1) >= 2
+        anchors = anchors.reindex(columns=list(mods))
+        anchors = anchors[~paired | (anchors.notna().sum(axis=1) >= 2)]
     values = _as_array(anchors)
     if values.ndim == 0:
         raise ValueError(f"`anchors` must be {_FORMS}, not {anchors!r}.")
     if values.ndim > 1 and values.shape[1:] != (1,):
-        return name_pairs(values)
+        return name_pairs(values) if len(mods) == 2 else _name_tuples(values, mods)
     values = values.ravel()
     if not _is_mask(values):
         names = _as_names(values)
@@ -69,7 +85,23 @@ def _anchor_names(mdata: MuData, mods: Sequence[str], sides: list[Cells], anchor
             f"The mask in `anchors` has {len(values):,} entries, but the MuData has {mdata.n_obs:,} cells. "
             "Give one entry for each of `mdata.obs_names`, or the anchors' names."
         )
-    return names, names
+    return _in_each(mdata, sides, names)
+
+
+def _in_each(mdata: MuData, sides: list[Cells], names: pd.Index) -> list[pd.Index]:
+    """Look names up in every modality. One that fewer than two of the object's have is kept, to be reported."""
+    known = sum(names.isin(adata.obs_names).astype(int) for adata in mdata.mod.values()) >= 2
+    return [names.where(names.isin(cells.names) | ~known) for cells in sides]
+
+
+def _name_tuples(values: np.ndarray, mods: Sequence[str]) -> list[pd.Index]:
+    if values.shape[1:] != (len(mods),):
+        raise ValueError(
+            f"Each anchor needs a name or None for each of {listing(mods)}, but the shape is {values.shape}. "
+            "A frame with a column for each of some modalities will also do."
+        )
+    _as_names(values[~pd.isna(values)])
+    return [pd.Index(column, dtype=object) for column in values.T]
 
 
 def _as_array(anchors: Any) -> np.ndarray:
@@ -115,14 +147,16 @@ def _marked_in_column(mdata: MuData, mods: Sequence[str], column: str) -> pd.Ind
         disputed = names[names.isin(table.index) & ~names.isin(own)]
         if len(disputed):
             raise ValueError(
-                f"The `.obs` tables of the MuData, {mods[0]!r} and {mods[1]!r} disagree on {column!r} for the cells "
+                f"The `.obs` tables of the MuData and of {listing(mods)} disagree on {column!r} for the cells "
                 f"{listing(disputed)}. Make them agree, keep one of the columns, or give pairs of names."
             )
     return names
 
 
-def _shared(first: Cells, second: Cells) -> pd.Index:
-    names = first.names[rows_in(second.names, first.names) >= 0]
+def _shared(sides: list[Cells]) -> pd.Index:
+    first, second = sides[:2]
+    names = first.names.append([cells.names for cells in sides[1:]])
+    names = names[names.duplicated()].unique()
     if not len(names):
         hints = (_near_miss(str(name), second) for name in first.names[:: max(1, len(first.names) // 5)])
         remedy = next(filter(None, hints), "Give the anchors as pairs of names.")

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from anndata.utils import make_index_unique
 from mudata import MuData
 
 from dta._core.checks import Cells, listing
+from dta._core.linalg import crossed
 
 
 def cells_of(adata: AnnData, mod: str | None = None) -> Cells:
@@ -71,8 +73,30 @@ def annotation(data: AnnData | MuData, mod: str | None, column: str) -> pd.Serie
     )
 
 
-def batches(data: AnnData | MuData, mod: str | None, column: str) -> pd.Categorical:
-    """Read each cell's batch; no cell may lack one."""
+def as_list(names: Any) -> list[str]:
+    """Read one name, several, or none."""
+    return [] if names is None else [names] if isinstance(names, str) or not np.iterable(names) else list(names)
+
+
+def choose_modalities(mdata: MuData, mod1: str | None, mod2: str | None, *more: str) -> list[str]:
+    """Complete the named modalities: by `rna` and `atac`, or in an object that has just two by those."""
+    mods, usual = [mod1, mod2], ["rna", "atac"]
+    present = list(getattr(mdata, "mod", ()))
+    if len(present) == 2 and {mod or default for mod, default in zip(mods, usual, strict=True)} != set(present):
+        others = [mod for mod in present if mod not in mods]
+        usual = [mod or others.pop(0) for mod in mods]
+    elif mod1 is None and mod2 is None and present and not set(usual) <= set(present):
+        raise ValueError(f"Name the modalities to align, two or more of {listing(present)}.")
+    chosen = [*(mod or default for mod, default in zip(mods, usual, strict=True)), *more]
+    for place, mod in enumerate(chosen):
+        for other in chosen[:place]:
+            if modality(mdata, other) is modality(mdata, mod):
+                raise ValueError(f"{other!r} and {mod!r} are the same object. Name two different modalities.")
+    return chosen
+
+
+def batches(data: AnnData | MuData, mod: str | None, column: str, what: str = "batch") -> pd.Categorical:
+    """Read each cell's batch or condition; no cell may lack one."""
     values = pd.Categorical(annotation(data, mod, column)).remove_unused_categories()
     # A spreadsheet leaves a missing value blank, and `astype(str)` spells it out.
     blank = [str(name).strip() in ("", "nan", "<NA>") for name in values.categories]
@@ -80,9 +104,19 @@ def batches(data: AnnData | MuData, mod: str | None, column: str) -> pd.Categori
     if missing.any():
         cells = cells_of(adata_of(data, mod), mod)
         raise ValueError(
-            f"`.obs[{column!r}]` gives no batch for {cells.describe(missing)}. Assign them one or remove them."
+            f"`.obs[{column!r}]` gives no {what} for {cells.describe(missing)}. Assign them one or remove them."
         )
     return values
+
+
+def combined(columns: Sequence[pd.Categorical]) -> pd.Categorical:
+    """Name each cell by its values in all of the columns."""
+    if len(columns) == 1:
+        return columns[0].rename_categories(columns[0].categories.map(str))
+    codes = crossed(*(column.codes for column in columns))
+    first = np.unique(codes, return_index=True)[1]
+    names = [", ".join(map(str, values)) for values in zip(*(column[first] for column in columns), strict=True)]
+    return pd.Categorical.from_codes(codes, make_index_unique(pd.Index(names)))
 
 
 def annotations(mdata: MuData, mod: str) -> pd.DataFrame:

@@ -1,12 +1,16 @@
 """Change a user's object completely or not at all."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, MutableMapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
-from dta._data.cells import adata_of
+from dta._data.cells import adata_of, cells_of, check_unique, rows_in
+from dta._mudata import quietly
 
 
 class Edit(NamedTuple):
@@ -44,6 +48,42 @@ def writable(data: AnnData | MuData, mod: str | None) -> tuple[AnnData, list[Edi
         return adata, []
     adata = adata.to_memory() if adata.isbacked else adata.copy()
     return adata, [Edit(data, "mod", str(mod), adata)]
+
+
+@contextmanager
+def current_cells(mdata: MuData, stale: Iterable[str]) -> Iterator[None]:
+    """Bring the global cells up to date if a modality was filtered or extended, and undo that if the block fails.
+
+    Added cells have spoiled the `stale` entries of `.obsp`, where `update` would give each a dense row and column.
+    """
+    seen = np.zeros(mdata.n_obs + 1, bool)  # the last entry stands for the cells that are not found
+    if mdata.obs_names.is_unique:
+        for adata in mdata.mod.values():
+            seen[rows_in(mdata.obs_names, adata.obs_names)] = True
+    if not seen[-1] and seen[:-1].all():  # `update` is slow, so only when needed
+        yield
+        return
+    # MuData replaces its tables and refills its mappings, so shallow copies of them restore it.
+    state = dict(vars(mdata))
+    entries = {
+        name: dict(value) for name, value in state.items() if isinstance(value, MutableMapping) and name != "_mod"
+    }
+    tables = {name: value.copy() for name, value in state.items() if isinstance(value, pd.DataFrame)}
+    try:
+        for name in stale if seen[-1] else ():
+            mdata.obsp.pop(name, None)
+        with quietly():
+            mdata.update()
+        check_unique(cells_of(mdata))
+        yield
+    except BaseException:
+        vars(mdata).clear()
+        vars(mdata).update(state | tables)
+        for name, values in entries.items():
+            stored = getattr(state[name], "_data", state[name])
+            stored.clear()
+            stored.update(values)
+        raise
 
 
 def apply(edits: Iterable[Edit]) -> None:

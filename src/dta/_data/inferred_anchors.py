@@ -1,6 +1,8 @@
-"""Read the labels or features that two modalities share, and infer anchors from them."""
+"""Read the labels or features that modalities share, and infer anchors from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -8,89 +10,142 @@ import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
-from dta._core.checks import check_anchors, listing
-from dta._core.linalg import sample_rows
-from dta._core.links.inference import feature_anchors, label_anchors
-from dta._core.model import Domain
-from dta._core.reduce.chunks import Chunk
+from dta._core import fit
+from dta._core.checks import listing
+from dta._core.links.features import MOST_CELLS, WORTH, feature_pairs
+from dta._core.links.labels import label_pairs
+from dta._core.model import Link, Settings, View
 from dta._data.cells import annotation, by_modality, cells_of, rows_in
-from dta._data.features import feature_columns, why_features_differ
+from dta._data.features import link_features
 from dta._data.known_labels import label_codes
-from dta._data.representation import normalized
+from dta._data.measurements import open_values
 
-_FEWEST_FEATURES = 2
-#: Anchors are looked for among this many cells a side.
-_MOST_CELLS = 20_000
+_INFERRED = ("labels", "features")
 
 
-def anchor_source(anchors: Any, labels_key: Any, features_key: Any) -> str:
-    """Tell whether the anchors are `given`, or to be inferred from `labels` or `features`."""
-    source = anchors if isinstance(anchors, str) and anchors in ("labels", "features") else "given"
-    if (source == "labels") != (labels_key is not None):
-        raise ValueError("`anchors='labels'` and `labels_key`, the `.obs` column of labels, go together. Give both.")
-    if features_key is not None and source != "features":
-        raise ValueError("`features_key` says where to infer anchors from, so it needs `anchors='features'`.")
-    return source
+@dataclass(frozen=True)
+class Evidence:
+    """What the user offers as a sign that cells are alike."""
+
+    #: Known pairs in any of their forms, if there are some.
+    pairs: Any
+    labels_key: Any
+    use_features: bool
+    features_key: Any
+    gene_annotation: Any
+    feature_map: Mapping[str, Any] | None
+
+    @classmethod
+    def of(cls, anchors: Any, labels_key: Any, features_key: Any, gene_annotation: Any, feature_map: Any) -> "Evidence":
+        """Take `anchors` apart. A list may hold "labels" or "features" beside one form of known pairs."""
+        items = list(anchors) if isinstance(anchors, list | tuple) and len(anchors) <= 3 else [anchors]
+        words = [item for item in items if isinstance(item, str) and item in _INFERRED]
+        rest = [item for item in items if not (isinstance(item, str) and item in _INFERRED)] if words else [anchors]
+        if len(rest) > 1 or (not words and anchors is None):
+            raise ValueError(
+                "Give `anchors` in one form, or in a list with 'labels' or 'features', as in `['anchor', 'features']`."
+            )
+        if "labels" in words and labels_key is None:
+            raise ValueError(
+                "`anchors='labels'` and `labels_key`, the `.obs` column of labels, go together. Give both."
+            )
+        features = "features" in words or any(own is not None for own in (features_key, gene_annotation, feature_map))
+        return cls(rest[0] if rest else None, labels_key, features, features_key, gene_annotation, feature_map)
 
 
-def inferred_rows(
+def inferred_links(
     mdata: MuData,
     mods: Sequence[str],
-    domains: Sequence[Domain],
+    views: Sequence[View],
+    given: Sequence[Link],
+    evidence: Evidence,
+    options: Mapping[str, Sequence[Any]],
+    settings: Settings,
     rng: np.random.Generator,
-    *,
-    labels_key: Any,
-    features_key: Any,
-    layer: Any,
-) -> np.ndarray:
-    """Infer pairs of rows from the labels if there is a key for them, or else from the features."""
-    measured = [side.measured for side in domains]
-    if labels_key is not None:
-        labels = _shared_labels(mdata, mods, by_modality(labels_key, mods, "labels_key", mdata))
-        pairs = label_anchors([own[rows] for own, rows in zip(labels, measured, strict=True)], rng)
-    else:
-        keys, layers = by_modality(features_key, mods, "features_key", mdata), by_modality(layer, mods, "layer", mdata)
-        measured = [rows[np.sort(sample_rows(len(rows), _MOST_CELLS, rng))] for rows in measured]
-        features = _shared_features(mdata, mods, keys, layers, measured)
-        pairs = feature_anchors(
-            [side.points[rows] for side, rows in zip(domains, measured, strict=True)], features, rng
-        )
-    rows = np.column_stack([own[found] for own, found in zip(measured, pairs.T, strict=True)])
-    check_anchors(rows, [cells_of(mdata.mod[mod], mod) for mod in mods])
-    return rows[np.argsort(rows[:, 0])]
+) -> list[Link]:
+    """Link every two modalities that share labels or features. A cell stays in the first pair that it is in."""
+    links = list(given)
+    kinds = {"features": _from_features} if evidence.use_features else {}
+    for source, infer in (kinds | ({} if evidence.labels_key is None else {"labels": _from_labels})).items():
+        failures = []
+        for pair in (pairs := list(combinations(range(len(mods)), 2))):
+            try:
+                link = Link(pair, np.empty((0, 2), np.intp), source)
+                link = infer(link, mdata, mods, views, evidence, options, settings, rng)
+            except ValueError as error:  # among three modalities, some two may have nothing in common
+                failures.append(error)
+                continue
+            taken = np.concatenate([link.rows[:0], *(own.rows for own in links if own.views == pair)])
+            free = np.flatnonzero(~np.isin(link.rows[:, 0], taken[:, 0]) & ~np.isin(link.rows[:, 1], taken[:, 1]))
+            link = link.only(free[np.argsort(link.rows[free, 0])])
+            links += [replace(link, weight=min(WORTH / max(len(free), 1), 1))] * bool(len(free))
+        if len(failures) > len(pairs) - (len(mods) - 1 if not given else 1) and (
+            not given or len(failures) == len(pairs)
+        ):
+            raise failures[0]
+    return links[len(given) :]
 
 
-def _shared_labels(mdata: MuData, mods: Sequence[str], keys: Sequence[str]) -> list[np.ndarray]:
-    columns = [annotation(mdata, mod, key).to_numpy(object) for mod, key in zip(mods, keys, strict=True)]
+def _from_labels(
+    link: Link,
+    mdata: MuData,
+    mods: Sequence[str],
+    views: Sequence[View],
+    evidence: Evidence,
+    options: Mapping[str, Sequence[Any]],
+    settings: Settings,
+    rng: np.random.Generator,
+) -> Link:
+    keys, named = by_modality(evidence.labels_key, mods, "labels_key", mdata), [mods[view] for view in link.views]
+    columns = [
+        np.full(len(views[view].points), None)
+        if keys[view] is None
+        else annotation(mdata, mods[view], keys[view]).to_numpy(object)
+        for view in link.views
+    ]
     codes, names = label_codes(np.concatenate(columns))
     sides = np.split(codes, [len(columns[0])])
     present = [names[np.unique(own[own >= 0])] for own in sides]
     if len(present[0].intersection(present[1])) < 2:
         raise ValueError(
-            f"Anchors need two or more labels that both modalities have, but {mods[0]!r} has {listing(present[0])} "
-            f"and {mods[1]!r} has {listing(present[1])}. Spell the labels alike."
+            f"Anchors need two or more labels that both modalities have, but {named[0]!r} has {listing(present[0])} "
+            f"and {named[1]!r} has {listing(present[1])}. Spell the labels alike."
         )
-    return sides
+    labelled = [
+        np.where(False if views[view].empty is None else views[view].empty, -1, own)
+        for view, own in zip(link.views, sides, strict=True)
+    ]
+    return replace(link, rows=label_pairs(labelled, rng))
 
 
-def _shared_features(
-    mdata: MuData, mods: Sequence[str], keys: Sequence[Any], layers: Sequence[Any], cells: Sequence[np.ndarray]
-) -> list[Chunk]:
-    """Give the normalised features that both sides name, for the rows `cells` of each."""
-    tables = [_feature_table(mdata, mod, key) for mod, key in zip(mods, keys, strict=True)]
-    names = [table.var_names for table, _, _ in tables]
-    found = feature_columns(names[1], names[0], f"{mods[0]!r} and {mods[1]!r}")
-    columns = np.flatnonzero(found >= 0), found[found >= 0]
-    if len(columns[0]) < _FEWEST_FEATURES:
-        raise ValueError(
-            f"{mods[0]!r} and {mods[1]!r} have {len(columns[0])} features of the same name, too few to infer anchors. "
-            f"{why_features_differ(*names)} `features_key` can point to gene activities or common markers."
-        )
-    features = []
-    for (table, name, rows), key, layer, own, wanted in zip(tables, keys, layers, columns, cells, strict=True):
-        chunks = normalized(table[rows[wanted]], name, layer=layer if key is None else None)
-        features.append(chunks.stacked("Shared features")[:, own])
-    return features
+def _from_features(
+    link: Link,
+    mdata: MuData,
+    mods: Sequence[str],
+    views: Sequence[View],
+    evidence: Evidence,
+    options: Mapping[str, Sequence[Any]],
+    settings: Settings,
+    rng: np.random.Generator,
+) -> Link:
+    keys = by_modality(evidence.features_key, mods, "features_key", mdata)
+    tables = [_feature_table(mdata, mods[view], keys[view]) for view in link.views]
+    _, *weights = link_features(
+        tables[0][0].var,
+        tables[1][0].var,
+        owners=(views[link.views[0]].name, views[link.views[1]].name),
+        gene_annotation=evidence.gene_annotation,
+        feature_map=evidence.feature_map,
+    )
+    cells, values = [rng.permutation(views[view].measured)[:MOST_CELLS] for view in link.views], []
+    for view, (table, name, rows), own, matrix in zip(link.views, tables, cells, weights, strict=True):
+        how = {} if keys[view] else {option: options[option][view] for option in ("layer", "recipe")}
+        values.append(open_values(table, name, **how).chunks.take(rows[own]) @ matrix)
+    sampled = [views[view].subset(own) for view, own in zip(link.views, cells, strict=True)]
+    pairs, agreement = feature_pairs(sampled, values, settings, fit.DEFAULTS, rng)
+    return replace(
+        link, rows=np.column_stack([own[found] for own, found in zip(cells, pairs.T, strict=True)]), agreement=agreement
+    )
 
 
 def _feature_table(mdata: MuData, mod: str, key: str | None) -> tuple[AnnData, str | None, np.ndarray]:
@@ -99,7 +154,11 @@ def _feature_table(mdata: MuData, mod: str, key: str | None) -> tuple[AnnData, s
     if key is None:
         return adata, mod, np.arange(adata.n_obs)
     if isinstance(table := adata.obsm.get(key), pd.DataFrame):
-        return AnnData(table.to_numpy(), var=pd.DataFrame(index=table.columns.astype(str))), None, np.arange(len(table))
+        return (
+            AnnData(table.to_numpy(), var=pd.DataFrame(index=table.columns.astype(str))),
+            "activity",
+            np.arange(len(table)),
+        )
     if key not in mdata.mod:
         raise KeyError(
             f"`features_key` gives {key!r} for {mod!r}, which is neither a data frame in its `.obsm` nor one of the "

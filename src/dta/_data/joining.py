@@ -15,7 +15,7 @@ from dta._core.checks import Cells, listing, surveyed
 from dta._data.cells import check_unique, stack_tables
 from dta._data.features import match_features, why_features_differ
 from dta._data.features.matching import indicator
-from dta._data.representation import matrix_of
+from dta._data.matrices import matrix_of
 from dta._warn import warn
 
 #: Two sets have next to nothing in common below this share of the smaller one's features.

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 #: Raise this when a stored result changes in a way that an older reader would misread.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+COLUMNS = ("status", "partner", "cost", "confidence", "support")
 
 
 @dataclass(frozen=True)
@@ -12,10 +14,9 @@ class Keys:
 
     key: str
 
-    @property
-    def coupling(self) -> str:
-        """In the global `.obsp`."""
-        return f"{self.key}_coupling"
+    def coupling(self, pair: tuple[int, int] = (0, 1)) -> str:
+        """In the global `.obsp`: between the modalities at two positions."""
+        return f"{self.key}_coupling" + ("" if pair == (0, 1) else f"_{pair_name(pair)}")
 
     @property
     def embedding(self) -> str:
@@ -46,9 +47,21 @@ class Keys:
         """In an integrated AnnData's `.layers`, and in its `.var` to mark the features that were corrected."""
         return f"{self.key}_corrected"
 
-    def column(self, name: str) -> str:
-        """In a modality's `.obs`: one of `COLUMNS`."""
-        return f"{self.key}_{name}"
+    @property
+    def map(self) -> str:
+        """In `.obsm` of a reference's modalities and of mapped cells: the place on a two-dimensional map."""
+        return f"{self.key}_map"
+
+    @property
+    def imputed(self) -> str:
+        """In `.obsm` of mapped cells: the features that the reference holds."""
+        return f"{self.key}_imputed"
+
+    def column(self, name: str, other: str | None = None) -> str:
+        """In a modality's `.obs`: one of `COLUMNS`, or among three or more modalities that towards one `other`."""
+        return f"{self.key}_{name}" + ("" if other is None else f"_{other}")
 
 
-COLUMNS = ("status", "partner", "cost", "confidence")
+def pair_name(pair: tuple[int, int]) -> str:
+    """Name two modalities by their positions, counted from 1."""
+    return f"{pair[0] + 1}_{pair[1] + 1}"

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from mudata import MuData
 
 from dta._core.memory import require_memory
-from dta._core.model import Status
-from dta._core.predict.calibration import Calibration, HeldOut, across_batches, across_sides
+from dta._core.model import LEAST_SUPPORT, Status
+from dta._core.predict.calibration import Calibration, HeldOut, across_batches, across_views
 from dta._core.predict.voting import Voters
 from dta._data.cells import annotation, batches, has_annotation
-from dta._data.edits import Edit
+from dta._data.edits import Edit, check_name, writable
 from dta._data.keys import COLUMNS
 from dta._data.known_labels import label_codes
-from dta._data.problem import anchors_were_given, read_problem
+from dta._data.problem import known_pairs, read_problem
 from dta._data.result import Result, Side
-from dta._warn import warn
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Labeller:
     params: dict[str, str]
 
     def edits(
-        self, adata: AnnData, name: str, embedding: np.ndarray, status: np.ndarray, known: np.ndarray | None = None
+        self, adata: AnnData, name: str, embedding: np.ndarray, support: np.ndarray, known: np.ndarray | None = None
     ) -> list[Edit]:
         """List what the cells of `adata` get under `name`. A `known` label code, other than -1, is certain."""
         require_memory(
@@ -38,12 +38,12 @@ class Labeller:
             "Transfer a column with fewer labels.",
         )
         known = np.full(len(embedding), -1) if known is None else known
-        certain, asked = known >= 0, (known < 0) & (status != Status.NO_COUNTERPART)
+        certain, asked = known >= 0, (known < 0) & (support >= LEAST_SUPPORT)
         probabilities = np.full((len(embedding), len(self.names)), np.nan, np.float32)
         probabilities[certain] = known[certain, None] == np.arange(len(self.names))
         if asked.any():
             probabilities[asked] = Calibration.fit(self.held_out, self.voters.frequency)(
-                self.voters.vote(embedding[asked])
+                self.voters.vote(embedding[asked]), support[asked]
             )
         codes = np.where(certain | asked, probabilities.argmax(axis=1), -1)
         record = {
@@ -59,29 +59,50 @@ class Labeller:
         ]
 
 
-def learn_labels(
-    result: Result, source: Side, labels_key: str, rng: np.random.Generator, *, same_side: bool = False
-) -> Labeller:
-    """Gather the labelled cells of `source`, and calibrate their votes on cells whose label is held out.
-
-    With `same_side`, the votes are for new cells of the voters' own modality.
-    """
+def learn_labels(result: Result, source: Side, target: Side, labels_key: str, rng: np.random.Generator) -> Labeller:
+    """Gather the labelled cells of `source`, and calibrate their votes for `target` on cells whose label is held out."""
     labels = read_labels(result, source, labels_key)
     codes, n_labels = labels.codes.astype(np.intp), len(labels.categories)
-    voters = Voters.among(source.embedding, codes, n_labels, same_side | (source.status != Status.NO_COUNTERPART))
-    params = {"labels_key": labels_key, "key": result.keys.key}
-    if source.mod is None:
-        batch = batches(result.data, None, result.record["params"]["batch_key"])
-        held_out = across_batches(voters, batch.codes[voters.rows], rng)
-    else:
-        params["source"] = source.mod
-        if same_side:
-            held_out = across_batches(voters, np.zeros(len(voters.rows)), rng)
-        else:
-            if not anchors_were_given(result):
-                warn("The anchors were inferred, and probabilities that are calibrated on them may be too high.")
-            held_out = across_sides(read_problem(result), result.index(source), codes, n_labels, rng)
-    return Labeller(labels.categories, voters, held_out, params)
+    params = {"labels_key": labels_key, "key": result.keys.key} | ({} if source.mod is None else {"source": source.mod})
+    if source.mod == target.mod:
+        voters = Voters.among(source.embedding, codes, n_labels, ~source.empty)
+        columns = [name for name in result.batch_keys(source) if has_annotation(result.data, source.mod, name)]
+        batch = batches(result.data, source.mod, columns[0]).codes if columns else np.zeros(len(codes))
+        return Labeller(labels.categories, voters, across_batches(voters, batch[voters.rows], rng), params)
+    shared = result.pair(source.mod, target.mod).side(str(source.mod)).status != Status.NO_COUNTERPART
+    held_out = across_views(read_problem(result, rng), result.index(source), result.index(target), codes, n_labels, rng)
+    return Labeller(labels.categories, Voters.among(source.embedding, codes, n_labels, shared), held_out, params)
+
+
+def transfer_edits(
+    result: Result, target: AnnData | MuData, labels_key: str, source: Side, name: str, rng: np.random.Generator
+) -> list[Edit]:
+    """List the edits that give the other sides, or an integrated AnnData's other cells, the labels of `source`."""
+    codes, edits = read_labels(result, source, labels_key).codes, []
+    for side in [own for own in result.sides if own is not source] or [source]:
+        _check_free(result, side, name, labels_key)
+        known, support = codes, side.support
+        if side is not source:
+            pair = result.pair(source.mod, side.mod)
+            known, towards = np.full(side.adata.n_obs, -1), pair.side(str(side.mod))
+            anchors = known_pairs(result, source, side)
+            known[anchors[:, 1]] = codes[anchors[:, 0]]
+            # A given `mass` can match a cell that nothing supports, which then keeps its label, but barely.
+            support = np.where(towards.status == Status.NO_COUNTERPART, 0, np.maximum(towards.support, LEAST_SUPPORT))
+        adata, placed = writable(target, side.mod)
+        edits += [
+            *placed,
+            *learn_labels(result, source, side, labels_key, rng).edits(adata, name, side.embedding, support, known),
+        ]
+    return edits
+
+
+def _check_free(result: Result, side: Side, name: str, labels_key: str) -> None:
+    check_name(name)
+    earlier = side.adata.uns.get(name, {"held_out": None})
+    ours = isinstance(earlier, dict) and "held_out" in earlier
+    if not ours or name in map(result.keys.column, COLUMNS) or (name == labels_key and name in side.adata.obs):
+        raise ValueError(f"`key_added={name!r}` would overwrite something else in {side.cells.owner}. Choose another.")
 
 
 def read_labels(result: Result, side: Side, labels_key: str) -> pd.Categorical:
@@ -116,7 +137,7 @@ def labelled_side(result: Result, labels_key: str, source: str | None) -> Side:
 
 def transferred_name(result: Result, labels_key: str) -> str:
     """Name the column that transferred labels get by default."""
-    reserved = labels_key in (*COLUMNS, "novelty")
+    reserved = labels_key in (*COLUMNS, "novelty", "map")
     return result.keys.column(str(labels_key).replace("/", "_") + "_label" * reserved)
 
 

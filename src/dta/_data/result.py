@@ -1,7 +1,7 @@
 """The one reader of stored results, which checks them against the cells' names."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,8 +13,9 @@ from mudata import MuData
 
 from dta._core.checks import Cells, listing
 from dta._core.model import STATUS_NAMES, Status
-from dta._data.cells import adata_of, cells_of, check_unique, rows_in
-from dta._data.keys import FORMAT_VERSION, Keys
+from dta._data.cells import adata_of, as_list, cells_of, check_unique, rows_in
+from dta._data.keys import FORMAT_VERSION, Keys, pair_name
+from dta._data.migration import current_recipe, support_of_format_1
 from dta._data.write import checksums, is_record
 
 
@@ -23,10 +24,13 @@ class Side:
     """The stored result for the cells of one modality, or of an integrated AnnData, in their current order."""
 
     adata: AnnData
-    #: The names of this modality and the other; None for an integrated AnnData.
+    #: The name of this modality; None for an integrated AnnData.
     mod: str | None
+    #: The modality that partners and projections refer to; None if there is not just one.
     other: str | None
     keys: Keys
+    #: Whether the columns are those towards `other` among three or more modalities.
+    pairwise: bool = False
 
     @property
     def cells(self) -> Cells:
@@ -41,7 +45,7 @@ class Side:
     @property
     def points(self) -> np.ndarray:
         """The representation that was aligned."""
-        return self._array(self.keys.points)
+        return self.embedding if self.mod is None else self._array(self.keys.points)
 
     @property
     def uncorrected(self) -> np.ndarray:
@@ -64,13 +68,20 @@ class Side:
         return codes
 
     @property
+    def support(self) -> np.ndarray:
+        """From 0 to 1, how well the evidence covers each cell."""
+        if self.keys.column("support") not in self.adata.obs:
+            return support_of_format_1(self.status)
+        return self.column("support").to_numpy(np.float32)
+
+    @property
     def empty(self) -> np.ndarray:
         """The cells in which nothing was measured."""
         return (self.status == Status.NO_COUNTERPART) & ~self.uncorrected.any(axis=1)
 
     def column(self, name: str) -> pd.Series:
-        """Read one of the result's `.obs` columns: status, partner, cost or confidence."""
-        return self._entry("obs", self.keys.column(name))
+        """Read one of the result's `.obs` columns, one of `COLUMNS`."""
+        return self._entry("obs", self.keys.column(name, self.other if self.pairwise else None))
 
     def _array(self, name: str) -> np.ndarray:
         return np.asarray(self._entry("obsm", name))
@@ -83,13 +94,15 @@ class Side:
 
 @dataclass(frozen=True)
 class Result:
-    """A stored result: two sides from `align`, or one from `integrate`."""
+    """A stored result: a side for each modality of `align`, or one from `integrate`."""
 
     data: AnnData | MuData
     keys: Keys
     #: The entry of `.uns`.
     record: Mapping[str, Any]
     sides: tuple[Side, ...]
+    #: The positions of the sides among all that were aligned, if they are two.
+    positions: tuple[int, int] = (0, 1)
 
     def side(self, mod: str) -> Side:
         """Look up one of the aligned modalities."""
@@ -100,12 +113,37 @@ class Result:
         raise KeyError(f"Modality {mod!r} is not part of the result {self.keys.key!r}. Choose from {aligned}.")
 
     def opposite(self, side: Side) -> Side:
-        """Give the side that `side` is coupled to."""
+        """Give the side that `side` is coupled to, in a result of one or two."""
         return self.sides[-1] if side is self.sides[0] else self.sides[0]
 
     def index(self, side: Side) -> int:
-        """Give 0 for the first side and 1 for the second."""
-        return int(side is not self.sides[0])
+        """Give a side's position."""
+        return [own.mod for own in self.sides].index(side.mod)
+
+    def pair(self, *mods: str | None) -> "Result":
+        """Narrow the result to two modalities, in the order of the alignment; the first two by default."""
+        named = sorted({self.index(self.side(mod)) for mod in mods if mod is not None})
+        if len(mods) > 2 or len(named) < sum(mod is not None for mod in mods):
+            raise ValueError(f"Name two different modalities of the result, not {listing(mods)}.")
+        if len(self.sides) <= 2:
+            return self
+        first, second = sorted([*named, *(place for place in range(3) if place not in named)][:2])
+        own = self.sides[first], self.sides[second]
+        table = pd.DataFrame(self.record["anchors"])
+        table = table[(table["mod1"] == own[0].mod) & (table["mod2"] == own[1].mod)]
+        record = {**self.record, **self.record["pairs"][pair_name((first, second))], "anchors": table}
+        sides = tuple(replace(side, other=other.mod, pairwise=True) for side, other in (own, own[::-1]))
+        return Result(self.data, self.keys, record, sides, (first, second))
+
+    def recipe(self, side: Side) -> Mapping[str, Any]:
+        """Give how a side's representation was made."""
+        stored = self.record["recipe"] if side.mod is None else self.record["recipes"][side.mod]
+        return current_recipe(stored, side.uncorrected)
+
+    def batch_keys(self, side: Side) -> list[str]:
+        """Give the columns of batches that were corrected in a side."""
+        stored = self.record["params"].get("batch_key", {})
+        return as_list(stored.get(side.mod) if isinstance(stored, Mapping) else stored)
 
     def partners(self, side: Side) -> np.ndarray:
         """Give the row of each cell's main partner on the other side; -1 if it has none or that cell is gone."""
@@ -114,18 +152,29 @@ class Result:
 
     @cached_property
     def anchors(self) -> pd.DataFrame:
-        """The stored anchor table, with `row1` and `row2`, for the pairs whose cells are both still present."""
-        table = pd.DataFrame(self.record["anchors"])
-        table = table.assign(
-            row1=rows_in(self.sides[0].cells.names, table["cell1"].to_numpy(object)),
-            row2=rows_in(self.sides[-1].cells.names, table["cell2"].to_numpy(object)),
-        )
+        """The stored anchor table, for the pairs whose cells are both still present.
+
+        `side1` and `side2` are the positions of the two cells' sides, and `row1` and `row2` their rows there.
+        """
+        table, mods = pd.DataFrame(self.record["anchors"]).copy(), pd.Index([side.mod for side in self.sides])
+        for end, last in (("1", 0), ("2", len(mods) - 1)):
+            places = (
+                mods.get_indexer(table[f"mod{end}"].to_numpy(object)) if "mod1" in table else np.full(len(table), last)
+            )
+            rows = np.full(len(table), -1)
+            for place, side in enumerate(self.sides):
+                rows[places == place] = rows_in(side.cells.names, table[f"cell{end}"].to_numpy(object)[places == place])
+            table[f"side{end}"], table[f"row{end}"] = places, rows
+        if "source" not in table:
+            table["source"] = self.record.get("anchor_source", "given")
         return table[(table["row1"] >= 0) & (table["row2"] >= 0)]
 
     @cached_property
     def coupling(self) -> sp.csr_array:
-        """The coupling from the first side's cells to the last side's."""
-        name = self.keys.coupling
+        """The coupling from the first side's cells to the last side's, in a result of one or two."""
+        name = self.keys.coupling(self.positions)
+        if "reference" in self.record:
+            raise ValueError("A reference holds no coupling. Use the object that it was made from.")
         if name not in self.data.obsp:
             raise _spoiled(self.keys, f"`.obsp[{name!r}]` is missing, as after concatenation")
         coupling = sp.csr_array(self.data.obsp[name], copy=True)
@@ -161,6 +210,10 @@ class Result:
 def read_result(data: AnnData | MuData, key: str = "dta") -> Result:
     """Open the result of `align` or `integrate`, unless cells were added or renamed since."""
     record: Any = data.uns.get(key)
+    if record is None and isinstance(data, MuData) and len(data.mod) == 1:  # a reference of integrated cells
+        (adata,) = data.mod.values()
+        if "reference" in adata.uns.get(key, {}):
+            return read_result(adata, key)
     if not is_record(record):
         others = [name for name, value in data.uns.items() if is_record(value)]
         raise KeyError(
@@ -179,7 +232,10 @@ def read_result(data: AnnData | MuData, key: str = "dta") -> Result:
         missing = [mod for mod in mods if mod not in getattr(data, "mod", ())]
         if missing:
             raise _spoiled(keys, f"modality {listing(missing)} was removed or renamed")
-        sides = tuple(Side(adata_of(data, mod), mod, other, keys) for mod, other in (mods, mods[::-1]))
+        sides = tuple(
+            Side(adata_of(data, mod), mod, mods[1 - place] if len(mods) == 2 else None, keys)
+            for place, mod in enumerate(mods)
+        )
     for side in sides:
         check_unique(side.cells)
         foreign = (side._array(keys.checksum) != checksums(side.cells.names, int(record["run"]))).ravel()
@@ -189,9 +245,9 @@ def read_result(data: AnnData | MuData, key: str = "dta") -> Result:
 
 
 def read_alignment(mdata: MuData, key: str = "dta") -> Result:
-    """Open a result that has two modalities."""
+    """Open a result that has two or more modalities."""
     result = read_result(mdata, key)
-    if len(result.sides) != 2:
+    if len(result.sides) < 2:
         raise ValueError(f"The result {key!r} is a batch correction. This needs a MuData after `dta.tl.align`.")
     return result
 

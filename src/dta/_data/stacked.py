@@ -5,23 +5,23 @@ import pandas as pd
 
 from dta._core.checks import listing
 from dta._core.model import STATUS_NAMES
-from dta._core.reduce.chunks import dense
 from dta._data.cells import annotation, has_annotation, rows_in
-from dta._data.measurements import measurements, named_columns, read_columns
+from dta._data.features import find_features
+from dta._data.measurements import feature_values, named_columns
 from dta._data.result import Result, Side
 
 
 def stacked_values(result: Result, name: str) -> pd.Categorical | np.ndarray:
     """Read "modality", "status", an `.obs` column or a normalised feature; missing on a side that lacks it."""
     sides = result.sides
-    if name == "modality" and len(sides) == 2:
+    if name == "modality" and len(sides) > 1:
         return pd.Categorical.from_codes(
-            np.repeat([0, 1], [side.adata.n_obs for side in sides]), [side.mod for side in sides]
+            np.repeat(np.arange(len(sides)), [side.adata.n_obs for side in sides]), [side.mod for side in sides]
         )
     if name == result.keys.column("status") or (name == "status" and not _anywhere(result, name)):
         return pd.Categorical.from_codes(np.concatenate([side.status for side in sides]), STATUS_NAMES)
     for read in (_column, _feature):
-        found = [read(result, side, own) if (own := _own_name(side, name)) else None for side in sides]
+        found = [read(result, side, own) if (own := _own_name(result, side, name)) else None for side in sides]
         if any(values is not None for values in found):
             return _joined(found, sides)
     columns = dict.fromkeys(column for side in sides for column in side.adata.obs)
@@ -56,9 +56,10 @@ def _anywhere(result: Result, column: str) -> bool:
     return any(has_annotation(result.data, side.mod, column) for side in result.sides)
 
 
-def _own_name(side: Side, name: str) -> str | None:
-    """Resolve `<modality>:<name>`, which means nothing to the other modality."""
-    return None if name.startswith(f"{side.other}:") else name.removeprefix(f"{side.mod}:")
+def _own_name(result: Result, side: Side, name: str) -> str | None:
+    """Resolve `<modality>:<name>`, which means nothing to the other modalities."""
+    others = tuple(f"{other.mod}:" for other in result.sides if other is not side)
+    return None if name.startswith(others) else name.removeprefix(f"{side.mod}:")
 
 
 def _column(result: Result, side: Side, name: str) -> pd.Series | None:
@@ -66,9 +67,10 @@ def _column(result: Result, side: Side, name: str) -> pd.Series | None:
 
 
 def _feature(result: Result, side: Side, name: str) -> pd.Series | None:
-    if name not in side.adata.var_names:
+    columns = find_features(side.adata.var, [name]) if side.adata.n_vars else [-1]
+    if columns[0] < 0:
         return None
-    return pd.Series(dense(read_columns(measurements(result, side), named_columns(side, name))).ravel())
+    return pd.Series(feature_values(result, side, named_columns(side.adata, side.cells, name)).ravel())
 
 
 def _joined(found: list[pd.Series | None], sides: tuple[Side, ...]) -> pd.Categorical | np.ndarray:

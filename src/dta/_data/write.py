@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
+from itertools import chain, combinations, repeat
 from numbers import Integral
 from typing import Any
 
@@ -13,12 +14,15 @@ import scipy.sparse as sp
 from anndata import AnnData
 from mudata import MuData
 
-from dta._core.model import STATUS_NAMES, Alignment, Placement
-from dta._data.cells import cells_of, check_unique, rows_in
-from dta._data.edits import Edit, apply, check_name, writable
-from dta._data.keys import COLUMNS, FORMAT_VERSION, Keys
-from dta._mudata import quietly
+from dta._core.checks import listing
+from dta._core.correct.counterparts import Matching
+from dta._core.linalg import reindex
+from dta._core.model import STATUS_NAMES, Alignment, Coupling, Link, Partners, View
+from dta._data.cells import rows_in
+from dta._data.edits import Edit, apply, check_name, current_cells, writable
+from dta._data.keys import COLUMNS, FORMAT_VERSION, Keys, pair_name
 from dta._progress import logger
+from dta._warn import warn
 
 
 def is_record(value: Any) -> bool:
@@ -28,15 +32,15 @@ def is_record(value: Any) -> bool:
 
 def checksums(names: pd.Index, run: int) -> np.ndarray:
     """Give one number for each cell that depends on its name and on the run."""
-    values = (zlib.crc32(str(name).encode(), run) for name in names.to_numpy())
+    values = map(zlib.crc32, map(str.encode, names.astype(str).to_numpy(object)), repeat(run))
     return np.fromiter(values, np.uint32, len(names))[:, None]
 
 
-def stored_seed(rng: Any) -> int | str | None:
-    """Give a seed in a form that can be saved: as text if it is too long for a file's integers."""
-    if not isinstance(rng, Integral):
-        return None
-    return int(rng) if int(rng) < 2**63 else str(rng)
+def stored_params(params: Mapping[str, Any], rng: Any = None) -> dict[str, Any]:
+    """Give arguments in a form that can be saved. A seed that is too long for a file's integers becomes text."""
+    seed = {"rng": int(rng) if int(rng) < 2**63 else str(rng)} if isinstance(rng, Integral) else {}
+    given = {name: value for name, value in params.items() if value is not None}
+    return {name: list(value) if isinstance(value, tuple | pd.Index) else value for name, value in given.items()} | seed
 
 
 def check_key(data: AnnData | MuData, key: str, mods: Sequence[str] = ()) -> None:
@@ -50,103 +54,155 @@ def check_key(data: AnnData | MuData, key: str, mods: Sequence[str] = ()) -> Non
             raise ValueError(f"`key_added={key!r}` would overwrite part of the result {other!r}. Choose another.")
 
 
+def warn_of_replacing(data: AnnData | MuData, key: str, mods: Sequence[str] = ()) -> None:
+    """Say so if a result under `key` would remove one of another kind, or of other modalities than `mods`."""
+    if not mods and Keys(key).checksum in data.obsm and Keys(key).points in data.obsm:
+        warn(f"This overwrites the cells' place in the alignment {key!r}. Another `key_added` keeps both.")
+    earlier = list(data.uns.get(key, {}).get("modalities", ()))
+    if not set(earlier) <= set(mods):
+        warn(
+            f"This replaces the alignment {key!r} of {listing(earlier)}. Another `key_added` keeps both, and naming "
+            "all the modalities aligns them in one space."
+        )
+    for mod in mods:
+        if is_record(data.mod[mod].uns.get(key)):
+            warn(f"This overwrites the batch correction {key!r} of modality {mod!r}. Another `key_added` keeps both.")
+
+
 def write_alignment(
     mdata: MuData,
     key: str,
     mods: Sequence[str],
     alignment: Alignment,
-    anchors: np.ndarray,
+    links: Sequence[Link],
     *,
-    points: Sequence[np.ndarray],
+    views: Sequence[View],
     uncorrected: Sequence[np.ndarray | None],
     record: Mapping[str, Any],
 ) -> None:
-    """Store an alignment of two modalities in place of any earlier one under `key`. `record` goes into `.uns`."""
-    keys = Keys(key)
-    _refresh_global_cells(mdata, keys)
-    sides, placed = zip(*(writable(mdata, mod) for mod in mods), strict=True)
-    names = [adata.obs_names for adata in sides]
-    run = _run_number(*(placement.embedding for placement in alignment.sides))
-
-    edits = [*_removals(mdata, keys), *placed[0], *placed[1]]
-    for side, (adata, placement) in enumerate(zip(sides, alignment.sides, strict=True)):
-        if is_record(adata.uns.get(key)):  # a batch correction, whose other slots are overwritten
-            edits += [Edit(adata, "uns", key), Edit(adata, "obsp", keys.coupling)]
-        edits += placement_edits(adata, keys, placement, mods[1 - side], names[1 - side])
+    """Store an alignment in place of any earlier one under `key`. `record` goes into `.uns`."""
+    keys, run = Keys(key), _run_number(*alignment.embeddings)
+    with current_cells(mdata, _coupling_slots(keys, mdata.uns.get(key, {}).get("modalities", ()))):
+        sides, placed = zip(*(writable(mdata, mod) for mod in mods), strict=True)
+        names = [adata.obs_names for adata in sides]
+        edits = [*_removals(mdata, keys, record["params"]), *chain(*placed)]
+        for view, adata in enumerate(sides):
+            if is_record(adata.uns.get(key)):  # a batch correction, whose other slots are overwritten
+                edits += [Edit(adata, "uns", key), Edit(adata, "obsp", keys.coupling())]
+            towards = {
+                mods[other]: (own, alignment.support[view][:, other], names[other])
+                for other, own in alignment.partners(view).items()
+            }
+            edits += [
+                *partner_edits(adata, keys, towards),
+                Edit(adata, "obsm", keys.embedding, alignment.embeddings[view]),
+                Edit(adata, "obsm", keys.points, views[view].points),
+                Edit(adata, "obsm", keys.uncorrected, uncorrected[view]),
+                Edit(adata, "obsm", keys.checksum, checksums(names[view], run)),
+            ]
+        rows = [rows_in(mdata.obs_names, own) for own in names]
+        pairs = {pair_name(pair): _described(own) for pair, own in alignment.couplings.items()}
+        record = {
+            "modalities": np.array(mods, dtype=object),
+            **record,
+            **pairs[pair_name((0, 1))],
+            **({"pairs": pairs} if len(mods) > 2 else {}),
+            "anchors": _anchor_table(alignment, links, mods, names),
+        }
+        for pair, own in alignment.couplings.items():
+            coupling = reindex(own.plan.coupling, [rows[view].astype(np.int32) for view in pair], (mdata.n_obs,) * 2)
+            edits.append(Edit(mdata, "obsp", keys.coupling(pair), sp.csr_matrix(coupling)))
         edits += [
-            Edit(adata, "obsm", keys.points, points[side]),
-            Edit(adata, "obsm", keys.uncorrected, uncorrected[side]),
-            Edit(adata, "obsm", keys.checksum, checksums(names[side], run)),
+            Edit(mdata, "obsm", keys.embedding, _global_embedding(alignment.embeddings, views, rows, mdata.n_obs)),
+            Edit(mdata, "uns", key, _stamped("align", run, record)),
         ]
-    rows = [rows_in(mdata.obs_names, own) for own in names]
-    plan = alignment.plan
-    record = {
-        "modalities": np.array(mods, dtype=object),
-        **record,
-        "mass": float(alignment.mass),
-        "curve": asdict(alignment.curve),
-        "anchors": pd.DataFrame(
-            {
-                "cell1": names[0][anchors[:, 0]],
-                "cell2": names[1][anchors[:, 1]],
-                "agreement": alignment.anchor_agreement,
-                "suspect": alignment.suspect,
-            },
-            index=np.arange(len(anchors)).astype(str),
-        ),
-        "solver": {
-            "name": plan.solver,
-            "cost": float(plan.cost),
-            "gap": float(plan.gap),
-            "gap_is_estimate": bool(plan.gap_is_estimate),
-        },
-    }
-    edits += [
-        Edit(mdata, "obsm", keys.embedding, _global_embedding(alignment.sides, rows, mdata.n_obs)),
-        Edit(mdata, "obsp", keys.coupling, _global_coupling(plan.coupling, rows, mdata.n_obs)),
-        Edit(mdata, "uns", key, _stamped("align", run, record)),
-    ]
-    _store(edits)
+        _store(edits)
 
 
 def write_integration(
     adata: AnnData,
     key: str,
-    *,
     embedding: np.ndarray,
-    coupling: sp.csr_array,
-    status: np.ndarray,
+    matching: Matching,
+    given: np.ndarray,
+    genes: tuple[Any, np.ndarray] | None,
     record: Mapping[str, Any],
-    extra: Sequence[Edit] = (),
 ) -> None:
-    """Store a batch correction in place of any earlier one under `key`, together with the `extra` edits."""
-    keys, run = Keys(key), _run_number(embedding)
+    """Store a batch correction in place of any earlier one under `key`. `genes` are a layer and its columns."""
+    keys, run, pairs = Keys(key), _run_number(embedding), np.concatenate([given, matching.anchors])
+    anchors = {
+        "cell1": adata.obs_names[pairs[:, 0]],
+        "cell2": adata.obs_names[pairs[:, 1]],
+        "inferred": np.arange(len(pairs)) >= len(given),
+    }
+    record = {**record, "anchors": pd.DataFrame(anchors, index=np.arange(len(pairs)).astype(str))}
     _store(
         [
-            *_removals(adata, keys),
+            *_removals(adata, keys, record["params"]),
             Edit(adata, "obsm", keys.embedding, embedding),
             Edit(adata, "obsm", keys.checksum, checksums(adata.obs_names, run)),
-            Edit(adata, "obsp", keys.coupling, sp.csr_matrix(coupling)),
-            Edit(adata, "obs", keys.column("status"), pd.Categorical.from_codes(status, STATUS_NAMES)),
-            *extra,
+            Edit(adata, "obsp", keys.coupling(), sp.csr_matrix(matching.coupling)),
+            Edit(adata, "obs", keys.column("status"), pd.Categorical.from_codes(matching.status, STATUS_NAMES)),
+            Edit(adata, "obs", keys.column("support"), matching.support),
+            Edit(adata, "layers", keys.corrected, genes and genes[0]),
+            Edit(adata, "var", keys.corrected, genes and np.isin(np.arange(adata.n_vars), genes[1])),
             Edit(adata, "uns", key, _stamped("integrate", run, record)),
         ]
     )
 
 
-def placement_edits(adata: AnnData, keys: Keys, placement: Placement, other: str, partners: pd.Index) -> list[Edit]:
-    """List what one side's cells get. `partners` are the cell names of the modality `other`."""
-    columns = {
-        "status": pd.Categorical.from_codes(placement.status, STATUS_NAMES),
-        "partner": pd.Categorical.from_codes(placement.partner, partners.rename(None)),
-        "cost": placement.cost,
-        "confidence": placement.confidence,
+def partner_edits(
+    adata: AnnData, keys: Keys, towards: Mapping[str, tuple[Partners, np.ndarray, pd.Index]]
+) -> list[Edit]:
+    """List what one side's cells get, given for each other modality their partners, their support and its names."""
+    edits = []
+    for other, (own, support, names) in towards.items():
+        columns = {
+            "status": pd.Categorical.from_codes(own.status, STATUS_NAMES),
+            "partner": pd.Categorical.from_codes(own.partner, names.rename(None)),
+            "cost": own.cost if len(own.cost) else None,
+            "confidence": own.confidence,
+            "support": support,
+        }
+        edits.append(Edit(adata, "obsm", keys.projection(other), own.projection))
+        edits += [
+            Edit(adata, "obs", keys.column(name, other if len(towards) > 1 else None), values)
+            for name, values in columns.items()
+        ]
+    if len(towards) > 1:  # the plain columns hold the best over the other modalities
+        partners, support, _ = zip(*towards.values(), strict=True)
+        best = {
+            "status": pd.Categorical.from_codes(np.min([own.status for own in partners], axis=0), STATUS_NAMES),
+            "confidence": np.max([own.confidence for own in partners], axis=0),
+            "support": np.max(support, axis=0),
+        }
+        edits += [Edit(adata, "obs", keys.column(name), values) for name, values in best.items()]
+    return edits
+
+
+def _described(coupling: Coupling) -> dict[str, Any]:
+    plan = coupling.plan
+    solver = {"name": plan.solver, "cost": float(plan.cost), "gap": float(plan.gap)}
+    return {
+        "mass": coupling.mass,
+        "curve": asdict(coupling.curve),
+        "solver": solver | {"gap_is_estimate": bool(plan.gap_is_estimate)},
     }
-    return [
-        Edit(adata, "obsm", keys.embedding, placement.embedding),
-        Edit(adata, "obsm", keys.projection(other), placement.projection),
-        *(Edit(adata, "obs", keys.column(name), values) for name, values in columns.items()),
-    ]
+
+
+def _anchor_table(
+    alignment: Alignment, links: Sequence[Link], mods: Sequence[str], names: Sequence[pd.Index]
+) -> pd.DataFrame:
+    tables = []
+    for link, agreement, suspect in zip(links, alignment.agreement, alignment.suspect, strict=True):
+        columns = {f"cell{end}": names[view][link.end(view)] for end, view in enumerate(link.views, 1)}
+        columns |= {"agreement": agreement, "suspect": suspect}
+        if len(mods) > 2:
+            columns |= {"mod1": mods[link.views[0]], "mod2": mods[link.views[1]]}
+        if len({own.source for own in links}) > 1:
+            columns["source"] = link.source
+        tables.append(pd.DataFrame(columns))
+    return pd.concat(tables, ignore_index=True).rename(index=str)
 
 
 def _store(edits: list[Edit]) -> None:
@@ -171,45 +227,42 @@ def _obsm_slots(keys: Keys, mods: Sequence[str]) -> set[str]:
     return {keys.embedding, keys.points, keys.uncorrected, keys.checksum, *map(keys.projection, mods)}
 
 
-def _removals(data: AnnData | MuData, keys: Keys) -> Iterator[Edit]:
+def _coupling_slots(keys: Keys, mods: Sequence[str]) -> list[str]:
+    return [keys.coupling(pair) for pair in combinations(range(len(mods)), 2)]
+
+
+def _removals(data: AnnData | MuData, keys: Keys, params: Mapping[str, Any]) -> Iterator[Edit]:
     """Remove what an earlier run left, which may lie in other modalities or be mirrored in the global `.obs`."""
     if keys.key not in data.uns:
         return
     mods = list(data.uns[keys.key].get("modalities", ()))
-    columns = [keys.column(name) for name in COLUMNS]
+    columns = [keys.column(name, other) for name in COLUMNS for other in (None, *mods[: len(mods) * (len(mods) > 2)])]
     present = [adata for mod, adata in getattr(data, "mod", {}).items() if mod in mods and not adata.is_view]
+    in_use = params.get("labels_key", "")
     for owner in (data, *present):
-        yield from (Edit(owner, "obsm", name) for name in _obsm_slots(keys, mods))
+        # Labels that were transferred under their default name describe the earlier run, unless this one used them.
+        for name, entry in list(owner.uns.items()):
+            ours = isinstance(entry, Mapping) and "held_out" in entry and entry["params"]["key"] == keys.key
+            if (
+                ours
+                and name.startswith(keys.column(""))
+                and name not in (in_use.values() if isinstance(in_use, dict) else [in_use])
+            ):
+                columns += [name, f"{name}_probability"]
+                yield from (Edit(owner, "uns", name), Edit(owner, "obsm", f"{name}_probabilities"))
+        yield from (Edit(owner, "obsm", name) for name in sorted(_obsm_slots(keys, mods)))
         yield from (Edit(owner, "obs", name) for name in columns)
     yield from (Edit(data, "obs", f"{mod}:{name}") for mod in mods for name in columns)
+    yield from (Edit(data, "obsp", name) for name in _coupling_slots(keys, mods))
 
 
-def _refresh_global_cells(mdata: MuData, keys: Keys) -> None:
-    """Bring the global cells up to date if a modality was filtered or extended. `update` is slow, so only then."""
-    seen = np.zeros(mdata.n_obs + 1, bool)  # the last entry stands for the cells that are not found
-    if mdata.obs_names.is_unique:
-        for adata in mdata.mod.values():
-            seen[rows_in(mdata.obs_names, adata.obs_names)] = True
-    if seen[-1]:
-        # New cells have spoiled any earlier coupling, and `update` would give each a dense row and column in it.
-        mdata.obsp.pop(keys.coupling, None)
-    if seen[-1] or not seen[:-1].all():
-        with quietly():
-            mdata.update()
-        check_unique(cells_of(mdata))
-
-
-def _global_embedding(sides: Sequence[Placement], rows: Sequence[np.ndarray], n_cells: int) -> np.ndarray:
-    total = np.zeros((n_cells, sides[0].embedding.shape[1]), sides[0].embedding.dtype)
-    count = np.zeros((n_cells, 1), total.dtype)
-    for placement, own in zip(sides, rows, strict=True):
-        total[own] += placement.embedding
-        count[own] += 1
-    total /= np.where(count > 0, count, np.nan)
+def _global_embedding(
+    embeddings: Sequence[np.ndarray], views: Sequence[View], rows: Sequence[np.ndarray], n_cells: int
+) -> np.ndarray:
+    """Average each cell's rows over the modalities that measured it."""
+    total, count = np.zeros((n_cells, embeddings[0].shape[1]), np.float32), np.zeros(n_cells, np.float32)
+    for embedding, view, own in zip(embeddings, views, rows, strict=True):
+        total[own] += embedding  # which is zero for an empty cell
+        count[own] += 1 if view.empty is None else np.where(view.empty, 1e-9, 1)
+    total /= np.where(count > 0, count, np.nan)[:, None]
     return total
-
-
-def _global_coupling(coupling: sp.csr_array, rows: Sequence[np.ndarray], n_cells: int) -> sp.csr_matrix:
-    entries = coupling.tocoo()
-    places = (rows[0][entries.row].astype(np.int32), rows[1][entries.col].astype(np.int32))
-    return sp.csr_matrix((entries.data, places), shape=(n_cells, n_cells))

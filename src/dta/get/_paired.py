@@ -5,14 +5,15 @@ from anndata import AnnData
 from mudata import MuData
 
 from dta._core.memory import require_memory
-from dta._core.model import Status
 from dta._core.reduce.chunks import stored_values
-from dta._data.problem import anchors_were_given
+from dta._data.problem import known_pairs
 from dta._data.result import Side, read_alignment
 from dta._mudata import new_mudata
 
 
-def paired(mdata: MuData, *, min_confidence: float = 0.0, key: str = "dta") -> MuData:
+def paired(
+    mdata: MuData, mod1: str | None = None, mod2: str | None = None, *, min_confidence: float = 0.0, key: str = "dta"
+) -> MuData:
     """Build a pseudo-paired MuData for tools that need both modalities in each cell, such as peak-to-gene linking.
 
     Partners are similar cells, not the same cell: links found across them reflect differences between cell states.
@@ -23,6 +24,8 @@ def paired(mdata: MuData, *, min_confidence: float = 0.0, key: str = "dta") -> M
     ----------
     mdata
         A MuData after :func:`dta.tl.align`.
+    mod1, mod2
+        Two of the aligned modalities; the first two by default.
     min_confidence
         Keep only pairs in which both cells have at least this confidence.
     key
@@ -43,7 +46,7 @@ def paired(mdata: MuData, *, min_confidence: float = 0.0, key: str = "dta") -> M
     >>> pairs["rna"].obs_names.equals(pairs["atac"].obs_names)
     True
     """
-    result = read_alignment(mdata, key)
+    result = read_alignment(mdata, key).pair(mod1, mod2)
     first, second = result.sides
     partners = result.partners(first)
     rows = np.flatnonzero(partners >= 0)
@@ -63,7 +66,7 @@ def paired(mdata: MuData, *, min_confidence: float = 0.0, key: str = "dta") -> M
         adata.obs["cell"] = adata.obs_names
         adata.obs_names = first.cells.names[rows]
     pairs = new_mudata(parts)
-    pairs.obs["anchor"] = (first.status[rows] == Status.ANCHOR) & anchors_were_given(result)
+    pairs.obs["anchor"] = np.isin(rows, known_pairs(result, first, second)[:, 0])
     pairs.obs["confidence"] = confidence[kept]
     pairs.obsm[result.keys.embedding] = (first.embedding[rows] + second.embedding[partners]) / 2
     return pairs

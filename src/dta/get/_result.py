@@ -11,13 +11,17 @@ from dta._data.cells import annotations, stack_tables
 from dta._data.result import read_alignment, read_result
 
 
-def coupling(data: MuData | AnnData, *, key: str = "dta") -> sp.csr_array:
-    """Give the coupling between the cells of the two modalities, each in its current order.
+def coupling(
+    data: MuData | AnnData, mod1: str | None = None, mod2: str | None = None, *, key: str = "dta"
+) -> sp.csr_array:
+    """Give the coupling between the cells of two modalities, each in its current order.
 
     Parameters
     ----------
     data
         A MuData after :func:`dta.tl.align`, or an AnnData after :func:`dta.tl.integrate`.
+    mod1, mod2
+        Two of the aligned modalities; the first two by default.
     key
         The `key_added` of that run.
 
@@ -34,16 +38,24 @@ def coupling(data: MuData | AnnData, *, key: str = "dta") -> sp.csr_array:
     >>> dta.get.coupling(mdata).shape
     (200, 200)
     """
-    return read_result(data, key).coupling
+    result = read_result(data, key).pair(mod1, mod2)
+    swapped = result.sides[0].mod != result.sides[-1].mod and (
+        mod1 == result.sides[-1].mod or mod2 == result.sides[0].mod
+    )
+    return result.coupling.T.tocsr() if swapped else result.coupling
 
 
-def pairs(data: MuData | AnnData, *, key: str = "dta") -> pd.DataFrame:
+def pairs(
+    data: MuData | AnnData, mod1: str | None = None, mod2: str | None = None, *, key: str = "dta"
+) -> pd.DataFrame:
     """List the pairs of cells that the coupling joins.
 
     Parameters
     ----------
     data
         A MuData after :func:`dta.tl.align`, or an AnnData after :func:`dta.tl.integrate`.
+    mod1, mod2
+        Two of the aligned modalities; the first two by default.
     key
         The `key_added` of that run.
 
@@ -60,7 +72,7 @@ def pairs(data: MuData | AnnData, *, key: str = "dta") -> pd.DataFrame:
     >>> list(dta.get.pairs(mdata).columns)
     ['rna', 'atac', 'mass', 'anchor']
     """
-    result = read_result(data, key)
+    result = read_result(data, key).pair(mod1, mod2)
     first, second = result.sides[0], result.sides[-1]
     entries = result.coupling.tocoo()
     columns = {
@@ -73,7 +85,7 @@ def pairs(data: MuData | AnnData, *, key: str = "dta") -> pd.DataFrame:
 
 
 def joint(mdata: MuData, *, key: str = "dta") -> AnnData:
-    """Stack the cells of both modalities in one AnnData, for scanpy's neighbours, UMAP and clustering.
+    """Stack the cells of all aligned modalities in one AnnData, for scanpy's neighbours, UMAP and clustering.
 
     Parameters
     ----------
@@ -84,7 +96,7 @@ def joint(mdata: MuData, *, key: str = "dta") -> AnnData:
 
     Returns
     -------
-    A row for each cell of `mod1`, then for each of `mod2`, named `<modality>:<cell>`. The joint embedding is both
+    A row for each cell of `mod1`, then of `mod2` and so on, named `<modality>:<cell>`. The joint embedding is both
     `.X` and `.obsm["X_dta"]`. `.obs` has `modality`, `cell` (the original name) and the annotations of the
     modalities and of the MuData, missing where a modality lacks one.
 
@@ -102,7 +114,9 @@ def joint(mdata: MuData, *, key: str = "dta") -> AnnData:
     sizes = [len(table) for table in tables]
     status = np.concatenate([side.status for side in result.sides])
     obs[result.keys.column("status")] = pd.Categorical.from_codes(status, STATUS_NAMES)
-    obs["modality"] = pd.Categorical.from_codes(np.repeat([0, 1], sizes), [side.mod for side in result.sides])
+    obs["modality"] = pd.Categorical.from_codes(
+        np.repeat(np.arange(len(sizes)), sizes), [side.mod for side in result.sides]
+    )
     obs["cell"] = obs.index
     obs.index = np.concatenate([f"{side.mod}:" + side.cells.names.to_numpy(object) for side in result.sides])
     embedding = np.concatenate([side.embedding for side in result.sides])

@@ -4,9 +4,9 @@ import numpy as np
 from mudata import MuData
 from numpy.typing import ArrayLike
 
+from dta._core.predict.ranks import count_closer
 from dta._data.result import read_alignment
-from dta.metrics._inputs import Space, coordinates, hidden_pairs, matched_arrays, placed, refuse_arrays
-from dta.metrics._ranks import count_closer, rows_to_score
+from dta.metrics._inputs import Space, coordinates, hidden_pairs, matched_arrays, placed, refuse_arrays, rows_to_score
 
 
 def foscttm(

@@ -7,6 +7,7 @@ from mudata import MuData
 from numpy.typing import ArrayLike
 
 from dta._core.checks import check_choice
+from dta._core.linalg import sample_rows
 from dta._data.cells import rows_in
 from dta._data.result import Result, Side
 
@@ -75,3 +76,10 @@ def coordinates(result: Result, side: Side, space: Space) -> tuple[np.ndarray, n
 def placed(points: np.ndarray) -> np.ndarray:
     """Mark the cells that have coordinates."""
     return np.isfinite(points).all(axis=1)
+
+
+def rows_to_score(n_rows: int, max_cells: int, rng: int | np.random.Generator | None) -> np.ndarray:
+    """Take all rows, or a random `max_cells` of them."""
+    if max_cells < 2:
+        raise ValueError(f"`max_cells` must be at least 2, not {max_cells}.")
+    return np.arange(n_rows) if n_rows <= max_cells else sample_rows(n_rows, max_cells, np.random.default_rng(rng))

@@ -5,9 +5,9 @@ import pandas as pd
 from mudata import MuData
 from numpy.typing import ArrayLike
 
+from dta._core.predict.ranks import count_closer
 from dta._data.result import read_alignment
-from dta.metrics._inputs import as_matrix, hidden_pairs, refuse_arrays
-from dta.metrics._ranks import count_closer, rows_to_score
+from dta.metrics._inputs import as_matrix, hidden_pairs, refuse_arrays, rows_to_score
 
 
 def partner_rank(

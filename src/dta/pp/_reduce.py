@@ -9,7 +9,7 @@ from mudata import MuData
 from dta._core.reduce.recipes import RecipeName
 from dta._data.cells import adata_of, by_modality
 from dta._data.edits import Edit, apply, check_name, check_writable, writable
-from dta._data.representation import represent
+from dta._data.representation import probes, represent
 
 
 def reduce(
@@ -26,7 +26,7 @@ def reduce(
     """Normalise by a recipe that suits the modality, then reduce by truncated SVD.
 
     :func:`dta.tl.align` does this itself. Call it to inspect the components, or to compute them once and pass
-    `use_rep="X_reduced"` to several runs. Values that are already normalised are not normalised again.
+    `use_rep="X_reduced"` to several runs. Logs and depth-normalised values give about what their counts would.
 
     Parameters
     ----------
@@ -40,7 +40,7 @@ def reduce(
         `"rna"`: depth normalisation, log and variable genes. `"atac"`: TF-IDF, without the components that
         track depth. `"protein"`: centred log ratio. `"cytometry"`: arcsinh. `"components"`: as they are.
         `"scale"`: unit variance.
-        By default it follows from the modality's name and values.
+        By default it follows from `feature_types`, the features' names, the values and the modality's name.
     n_comps
         The most components to keep. By default 30, and panels of up to 50 features skip the SVD.
     key_added
@@ -88,7 +88,7 @@ def reduce(
         edits += [
             *placed,
             Edit(adata, "obsm", key_added, reduced.points),
-            Edit(adata, "uns", key_added, reduced.record),
+            Edit(adata, "uns", key_added, reduced.record | {"probes": probes(adata.obs_names, reduced.points)}),
         ]
     apply(edits)
     return target if copy else None

@@ -4,32 +4,25 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import scipy.sparse as sp
 from anndata import AnnData
 
-from dta._core import integration
-from dta._core.checks import check_choice, listing
-from dta._core.integration.given import pairs_look_random
-from dta._core.integration.matching import match
+from dta._core.correct.counterparts import match_within
 from dta._core.memory import require_memory
-from dta._core.reduce.chunks import Chunks, dense
-from dta._core.reduce.recipes import RECIPES, RecipeName
+from dta._core.reduce.recipes import RecipeName
 from dta._data.batch_design import read_design
-from dta._data.batch_outcome import batch_table, warn_of_uncorrected
 from dta._data.cells import cells_of, check_unique
-from dta._data.edits import Edit, check_writable
-from dta._data.features import feature_columns
-from dta._data.keys import Keys
-from dta._data.representation import matrix_of, normalized, represent
-from dta._data.write import check_key, stored_seed, write_integration
-from dta._warn import warn
+from dta._data.edits import check_writable
+from dta._data.joining import in_memory_tables
+from dta._data.measurements import named_columns, open_values
+from dta._data.views import read_view
+from dta._data.write import check_key, stored_params, warn_of_replacing, write_integration
 
 
 def integrate(
     adata: AnnData,
-    batch_key: str,
+    batch_key: str | Sequence[str],
     *,
+    keep: str | None = None,
     use_rep: str | None = None,
     layer: str | None = None,
     recipe: RecipeName | None = None,
@@ -42,8 +35,9 @@ def integrate(
     rng: int | np.random.Generator | None = 0,
     copy: bool = False,
 ) -> AnnData | None:
-    """Remove batch effects by partial transport, leaving alone the populations that only one batch has.
+    """Remove batch effects, leaving alone the populations that only one batch has.
 
+    Optimal transport finds the cells that batches have in common, and the correction is estimated from those.
     Cells move by a smooth displacement and keep their own variation. The result does not depend on the order of
     the cells or batches. A batch of fewer than 10 cells, or one that shares no population with any other, is named
     in a warning and left as it is.
@@ -53,7 +47,9 @@ def integrate(
     adata
         Holds all batches, in any order. Its matrix never changes.
     batch_key
-        The `.obs` column of batches.
+        The `.obs` column of batches, or several, such as chemistry and donor. They may be crossed or nested.
+    keep
+        An `.obs` column of biology, such as a disease, whose differences are preserved as far as replicates show them.
     use_rep
         An `.obsm` key such as `"X_pca"`, or `"X"`, to correct as it stands. Otherwise the matrix is first reduced as
         by :func:`dta.pp.reduce`.
@@ -84,6 +80,8 @@ def integrate(
 
     `adata.obsm["X_dta"]`
         The corrected representation, in the units of the uncorrected one.
+    `adata.obs["dta_support"]`
+        From 0 to 1, how well other batches cover the cell. Under 0.5 it has no counterpart.
     `adata.obsp["dta_coupling"]`
         Symmetric; 1 between two cells of different batches that were matched.
     `adata.obs["dta_status"]`
@@ -101,104 +99,32 @@ def integrate(
     >>> dta.metrics.batch_mixing(adata, "batch", labels_key="cell_type") > 0.9
     True
     """
-    _check_object(adata, key_added, copy)
-    design = read_design(adata, batch_key, reference, anchors, labels_key)
-    columns = None if genes is None else _gene_columns(adata, genes, recipe)
-    generator = np.random.default_rng(rng)
-    # Beside a ready representation, the layer and the recipe are there for the genes.
-    how: dict[str, Any] = {"layer": layer, "recipe": recipe} if genes is None or use_rep is None else {}
-    if use_rep == "X":
-        how["layer"] = layer
-    found = represent(adata, use_rep=use_rep, n_comps=n_comps, rng=generator, **how)
-    # Components carry rounding errors that depend on the order of the cells; the measurements do not.
-    matrix = matrix_of(adata, cells_of(adata), use_rep=use_rep, layer=layer)[0]
-    identities = np.concatenate(Chunks.of(matrix).map(integration.fingerprints, "Reading"))
-    codes = np.where(found.empty, -1, design.codes)
-    if pairs_look_random(found.points, design.codes, design.pairs):
-        warn(
-            f"The {len(design.pairs):,} pairs in `anchors` are no more alike than random cells of their batches. "
-            "Unless those hold a single type, check for a shifted or separately sorted table, or leave `anchors` out."
-        )
-    correction = integration.integrate(
-        found.points, codes, identities, reference=design.reference, tags=design.tags, rng=generator
-    )
-    matching = match(correction, design.pairs, generator)
-    table = batch_table(design.names, codes, correction)
-
-    keys = Keys(key_added)
-    values, marks = None, None
-    if columns is not None:
-        values = _corrected_layer(normalized(adata, layer=layer, recipe=recipe), columns, correction, generator)
-        marks = np.isin(np.arange(adata.n_vars), columns)
-    pairs = np.concatenate([design.pairs, matching.anchors])
-    params = {
-        "batch_key": batch_key,
-        "use_rep": use_rep,
-        "layer": layer,
-        "recipe": recipe,
-        "n_comps": n_comps,
-        "reference": None if reference is None else str(reference),
-        "labels_key": labels_key,
-        "rng": stored_seed(rng),
-    }
-    record = {
-        "params": {name: value for name, value in params.items() if value is not None},
-        "recipe": found.record,
-        "batches": table,
-        "anchors": pd.DataFrame(
-            {
-                "cell1": adata.obs_names[pairs[:, 0]],
-                "cell2": adata.obs_names[pairs[:, 1]],
-                "inferred": np.arange(len(pairs)) >= len(design.pairs),
-            },
-            index=np.arange(len(pairs)).astype(str),
-        ),
-    }
-    warn_of_uncorrected(table, "pass `labels_key` or `anchors`")
-    target = adata.copy() if copy else adata
-    write_integration(
-        target,
-        key_added,
-        embedding=correction.points,
-        coupling=matching.coupling,
-        status=matching.status,
-        record=record,
-        extra=[Edit(target, "layers", keys.corrected, values), Edit(target, "var", keys.corrected, marks)],
-    )
-    return target if copy else None
-
-
-def _check_object(adata: AnnData, key: str, copy: bool) -> None:
     if not isinstance(adata, AnnData):
         raise ValueError(
             f"Expected an AnnData, not {type(adata).__name__}. Pass one modality of a MuData, as in `mdata['rna']`, "
-            "or join the batches with `anndata.concat(batches, label='batch', index_unique='-')`."
+            "or join the batches with `dta.pp.concat`."
         )
     check_writable(adata, copy)
-    check_key(adata, key)
-    check_unique(cells_of(adata))
-    if Keys(key).points in adata.obsm:
-        warn(f"This overwrites the cells' place in the alignment {key!r}. Another `key_added` keeps both.")
+    check_key(adata, key_added)
+    check_unique(cells_of(in_memory_tables(adata)))
+    design = read_design(adata, batch_key, keep, reference, anchors, labels_key)
+    how: dict[str, Any] = {"layer": layer, "recipe": recipe}
+    if genes is not None:
+        columns = named_columns(adata, cells_of(adata), genes, "genes")
+        require_memory(48.0 * adata.n_obs * len(columns), f"Correcting {len(columns):,} genes", "Name fewer `genes`.")
+        values = open_values(adata, None, batch=design.batch, **how)
+        # Beside a ready representation, the layer and the recipe are there for the genes.
+        how = how if use_rep is None else {"layer": layer} if use_rep == "X" else {}
 
+    generator = np.random.default_rng(rng)
+    prepared = read_view(adata, None, design, generator, use_rep=use_rep, n_comps=n_comps, **how)
+    matching = match_within(prepared.correction, prepared.found.order, design.covariates, design.pairs, generator)
+    corrected = None if genes is None else (prepared.corrected_layer(values, columns, generator), columns)
 
-def _gene_columns(adata: AnnData, genes: Sequence[str], recipe: str | None) -> np.ndarray:
-    if recipe is not None:
-        check_choice("recipe", recipe, RECIPES)
-    wanted = pd.Index([genes] if isinstance(genes, str) else list(genes), dtype=object).unique()
-    if not len(wanted):
-        raise ValueError("`genes` is empty. Name some features, or leave it out.")
-    columns = feature_columns(adata.var_names, wanted, "the AnnData")
-    if (columns < 0).any():
-        raise KeyError(f"`genes` names {listing(wanted[columns < 0])}, which `.var_names` lacks. Check the spelling.")
-    require_memory(48.0 * adata.n_obs * len(columns), f"Correcting {len(columns):,} genes", "Name fewer `genes`.")
-    return columns
-
-
-def _corrected_layer(
-    chunks: Chunks, columns: np.ndarray, correction: integration.Correction, rng: np.random.Generator
-) -> np.ndarray | sp.csr_matrix:
-    matrix = chunks.stacked("Normalising")
-    values = dense(matrix[:, columns])
-    change = correction.carry(values, rng) - values
-    placing = sp.eye_array(matrix.shape[1], dtype=matrix.dtype, format="csr")[columns]
-    return sp.csr_matrix(matrix + sp.csr_array(change) @ placing) if sp.issparse(matrix) else matrix + change @ placing
+    params = {"batch_key": batch_key, "keep": keep, "use_rep": use_rep, "layer": layer, "recipe": recipe}
+    params |= {"n_comps": n_comps, "reference": None if reference is None else str(reference), "labels_key": labels_key}
+    record = {"params": stored_params(params, rng), "recipe": prepared.recipe, "batches": prepared.batches}
+    warn_of_replacing(adata, key_added)
+    target = adata.copy() if copy else adata
+    write_integration(target, key_added, prepared.view.points, matching, design.pairs, corrected, record)
+    return target if copy else None

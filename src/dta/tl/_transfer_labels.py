@@ -4,11 +4,9 @@ import numpy as np
 from anndata import AnnData
 from mudata import MuData
 
-from dta._data.edits import apply, check_name, check_writable, writable
-from dta._data.keys import COLUMNS
-from dta._data.labels import labelled_side, learn_labels, read_labels, transferred_name
-from dta._data.problem import anchors_were_given, trusted_anchors
-from dta._data.result import Result, Side, read_result
+from dta._data.edits import apply, check_writable
+from dta._data.labels import labelled_side, transfer_edits, transferred_name
+from dta._data.result import read_result
 
 
 def transfer_labels(
@@ -21,11 +19,12 @@ def transfer_labels(
     rng: int | np.random.Generator | None = 0,
     copy: bool = False,
 ) -> MuData | AnnData | None:
-    """Label the cells of one modality from the labels of the other, with calibrated probabilities.
+    """Label the cells of the other modalities from the labels of one, with calibrated probabilities.
 
     A cell's nearest labelled cells in the joint embedding vote, so any number of cells can take a label and the
     proportions of the labels may differ between the sides. To turn votes into probabilities, a sample of the cells is
-    aligned again with some anchors hidden, which shows how often such votes are right on this data.
+    aligned again with some anchors hidden, which shows how often such votes are right on this data. A cell's
+    probabilities are then flattened as far as it lacks `dta_support`.
 
     After :func:`dta.tl.integrate`, the cells without a label get one from those with one.
 
@@ -36,8 +35,8 @@ def transfer_labels(
     labels_key
         The `.obs` column of labels. Cells with a missing value, or one such as `"unknown"`, do not vote.
     source
-        The modality whose labels are carried to the other. By default the one that has the column; if both have it,
-        the more fully labelled one, or else the first.
+        The modality whose labels are carried to the others. By default the one that has the column; if several have
+        it, the most fully labelled one, or else the first.
     key
         The `key_added` of the alignment.
     key_added
@@ -49,7 +48,7 @@ def transfer_labels(
 
     Returns
     -------
-    The copy if `copy` is set. These slots of the other modality, or of the AnnData, are written:
+    The copy if `copy` is set. These slots of each other modality, or of the AnnData, are written:
 
     `.obs["dta_<labels_key>"]`, `.obs["dta_<labels_key>_probability"]`
         The most probable label and its probability; missing for a `no_counterpart` cell. A trusted anchor takes its
@@ -72,32 +71,7 @@ def transfer_labels(
     result = read_result(data, key)
     check_writable(data, copy)
     voting = labelled_side(result, labels_key, source)
-    side = result.opposite(voting)
-    known = _known_codes(result, voting, read_labels(result, voting, labels_key).codes)
     name = transferred_name(result, labels_key) if key_added is None else key_added
-    _check_free(result, side, name, labels_key)
-    labeller = learn_labels(result, voting, labels_key, np.random.default_rng(rng))
-
     target = data.copy() if copy else data
-    adata, placed = writable(target, side.mod)
-    apply([*placed, *labeller.edits(adata, name, side.embedding, side.status, known)])
+    apply(transfer_edits(result, target, labels_key, voting, name, np.random.default_rng(rng)))
     return target if copy else None
-
-
-def _known_codes(result: Result, source: Side, codes: np.ndarray) -> np.ndarray:
-    """Give the label of each cell opposite `source` for which no vote is needed, and -1 for the others."""
-    if source.mod is None:
-        return codes
-    anchors, own = trusted_anchors(result), result.index(source)
-    known = np.full(result.opposite(source).adata.n_obs, -1)
-    if anchors_were_given(result):
-        known[anchors[:, 1 - own]] = codes[anchors[:, own]]
-    return known
-
-
-def _check_free(result: Result, side: Side, name: str, labels_key: str) -> None:
-    check_name(name)
-    earlier = side.adata.uns.get(name, {"held_out": None})
-    ours = isinstance(earlier, dict) and "held_out" in earlier
-    if not ours or name in map(result.keys.column, COLUMNS) or (name == labels_key and name in side.adata.obs):
-        raise ValueError(f"`key_added={name!r}` would overwrite something else in {side.cells.owner}. Choose another.")

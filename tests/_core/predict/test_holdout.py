@@ -1,31 +1,46 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
-from dta._core.model import Domain, Settings
+from dta._core.model import Link, Settings, View
 from dta._core.predict.holdout import Problem
 
 
-def numbered(n_anchors, sizes=(500, 300)):
-    rng = np.random.default_rng(0)
-    anchors = np.column_stack([rng.permutation(size)[:n_anchors] for size in sizes])
-    return Problem(tuple(Domain(np.arange(size)[:, None]) for size in sizes), anchors, Settings(refine=False))
+def sampled(views, links, max_cells):
+    shared = [np.ones(len(view.points), bool) for view in views]
+    return Problem.sampled(views, links, Settings(), shared, max_cells, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize(("n_anchors", "max_cells", "kept"), [(20, 150, 20), (290, 150, 100), (290, 500, 290)])
 def test_a_sample_keeps_pairs_together(n_anchors, max_cells, kept):
-    problem = numbered(n_anchors)
-    sample, rows = problem.sample(max_cells, np.random.default_rng(0))
-    pairs = {tuple(sample.domains[side].points[pair[side], 0] for side in (0, 1)) for pair in sample.anchors}
+    rng, sizes = np.random.default_rng(0), (500, 300)
+    anchors = np.column_stack([rng.permutation(size)[:n_anchors] for size in sizes])
+    sample = sampled([View(np.arange(size)[:, None]) for size in sizes], [Link((0, 1), anchors)], max_cells)
+    pairs = {tuple(sample.views[side].points[pair[side], 0] for side in (0, 1)) for pair in sample.links[0].rows}
     assert len(pairs) == kept
-    assert pairs <= set(map(tuple, problem.anchors))
-    for domain, own, whole in zip(sample.domains, rows, problem.domains, strict=True):
-        assert domain.points[:, 0].tolist() == own.tolist()
-        assert len(set(own)) == min(max_cells, len(whole.points) - n_anchors + kept)
+    assert pairs <= set(map(tuple, anchors))
+    for view, own, size in zip(sample.views, sample.rows, sizes, strict=True):
+        assert view.points[:, 0].tolist() == own.tolist()
+        assert len(set(own)) == min(max_cells, size - n_anchors + kept)
 
 
-def test_each_anchor_is_hidden_once_and_then_not_used():
-    problem = numbered(23)
-    folds = list(problem.folds(100))
-    np.testing.assert_array_equal(np.concatenate([hidden for _, hidden in folds]), problem.anchors)
-    assert all(len({*used[:, 0], *hidden[:, 0]}) == len(used) + len(hidden) == 23 for used, hidden in folds)
-    assert len(list(problem.folds(6))) == 2
+def test_a_cell_of_three_views_is_hidden_once_and_then_in_no_link():
+    rng, same = np.random.default_rng(0), np.column_stack([np.arange(23)] * 2)
+    views = [View(rng.normal(size=(60, 4))) for _ in range(3)]
+    problem = sampled(views, [Link(pair, same) for pair in ((0, 1), (0, 2), (1, 2))], 100)
+
+    def cells(links):
+        return {cell for link in links for view in link.views for cell in problem.rows[view][link.end(view)]}
+
+    (folds,) = problem.trials(lambda trial: (cells(trial.used), cells(trial.hidden)))
+    assert sorted(cell for _, hidden in folds for cell in hidden) == list(range(23))
+    assert all(used and not used & hidden for used, hidden in folds)
+
+
+def test_a_sampled_graph_keeps_what_the_whole_one_connects():
+    chain = sp.diags_array([np.ones(99)] * 2, offsets=[-1, 1])
+    graph = sp.csr_array(sp.block_diag([chain, chain]))
+    part = View(np.zeros((200, 1)), graph).subset(np.arange(0, 200, 10))
+    assert connected_components(part.graph)[1].tolist() == [0] * 10 + [1] * 10
+    assert part.graph.sum() == graph.sum()

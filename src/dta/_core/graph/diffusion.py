@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components, dijkstra
 
-from dta._core.linalg import multiply, row_normalize
+from dta._core.linalg import multiply, positions, row_normalize
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,29 @@ class Walk:
             total = np.add(total, values, out=total) if summed else values
         return total
 
-    def merged(self, groups: np.ndarray) -> sp.csr_array:
-        """Sum the kernel over groups of cells, which are numbered without gaps."""
-        starts = np.arange(len(groups) + 1, dtype=np.int32)
-        members = sp.csr_array((np.ones(len(groups), np.float32), groups.astype(np.int32), starts))
-        return members.T.tocsr() @ self.kernel @ members
-
     def lift(self, anchors: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Place one row of values on each anchor, and zeros elsewhere."""
         lifted = np.zeros((self.kernel.shape[0], values.shape[1]), np.float32)
         lifted[anchors] = values
         return lifted
+
+
+def coarsened(graph: sp.csr_array, rows: np.ndarray) -> sp.csr_array:
+    """Merge each cell into the nearest of `rows` along the graph, since a plain subgraph would fall apart."""
+    owners = positions(rows, graph.shape[0])
+    if len(rows) < len(owners):
+        edges = sp.csr_array(
+            (np.ones(graph.nnz), graph.indices.astype(np.int32), graph.indptr.astype(np.int32)), shape=graph.shape
+        )
+        sources = dijkstra(edges, indices=rows, min_only=True, return_predecessors=True)[2]
+        owners = np.where(sources < 0, -1, owners[np.maximum(sources, 0)])
+    cells = np.flatnonzero(owners >= 0)
+    members = sp.csr_array((np.ones(len(cells), graph.dtype), (owners[cells], cells)), shape=(len(rows), len(owners)))
+    return members @ graph @ members.T.tocsr()
+
+
+def connected(graph: sp.csr_array, seeds: np.ndarray) -> np.ndarray:
+    """Mark the cells from which a path leads to one of `seeds`."""
+    # The graph is symmetric, so its strong components are all there are, and finding those needs no transpose.
+    labels = connected_components(graph, connection="strong")[1]
+    return np.isin(labels, labels[seeds])

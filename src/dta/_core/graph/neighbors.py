@@ -57,6 +57,13 @@ def nearest(points: np.ndarray, k: int, queries: np.ndarray | None = None) -> Ne
     return Neighbors(indices, distances)
 
 
+def mutual_neighbors(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Give the pairs of rows that are each other's nearest in the other set."""
+    forward, backward = nearest(second, 1, first).indices[:, 0], nearest(first, 1, second).indices[:, 0]
+    rows = np.flatnonzero(backward[forward] == np.arange(len(first)))
+    return np.column_stack([rows, forward[rows]])
+
+
 @serial_blas()
 def kmeans(points: np.ndarray, n_groups: int, seed: int = 0) -> np.ndarray:
     """Label each point with one of at most `n_groups` compact groups, numbered without gaps."""

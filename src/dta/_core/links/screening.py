@@ -1,12 +1,15 @@
 """Check the anchors against each other: all of them against chance, and each against the rest."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtri
 
-from dta._core.linalg import sample_rows, unit_rows
-from dta._core.refinement.correlation import Learner, Sample
+from dta._core.linalg import unit_rows
+from dta._core.model import Link
+from dta._core.space.cca import CCA
+from dta._core.space.parameters import Parameters
+from dta._core.threads import parallel_map, row_blocks
 from dta._warn import warn
 
 #: True anchors stand further out from chance the more there are: at these counts, by these many standard deviations.
@@ -14,105 +17,109 @@ from dta._warn import warn
 _COUNTS, _DEVIATIONS = (40, 100), (2, 4)
 #: Fewer anchors than this cannot show which of them are false.
 _FEWEST_TO_SCREEN = 20
-_FOLDS = 5
-_PASSES = 2
-_STRANGERS = 500
-_QUERY_BLOCK = 10_000
-_TESTED_PAIRS = 400
-_SHUFFLES = 100
-#: Before the evidence, it is as if this many true anchors had been seen and no false one.
-_BENEFIT_OF_DOUBT = 10
-#: The gain in log likelihood from which some anchors are believed to be false.
-_EVIDENCE = 4
-_SUSPECT_BELOW = 0.4
-_LEAST_SPREAD = 0.4
+N_FOLDS = 5
+STRANGERS = 500
+#: A pair that is true with less than this probability is set aside.
+SUSPECT_BELOW = 0.4
 
 
-@dataclass(frozen=True)
-class Screening:
-    """For each anchor pair, what the others say of it."""
-
-    #: The share of random cells that lie further from the held-out cell than its partner does.
-    agreement: np.ndarray
-    #: The probability that the pair is true.
-    trust: np.ndarray
-
-    @property
-    def suspect(self) -> np.ndarray:
-        """The pairs that are probably false."""
-        return self.trust < _SUSPECT_BELOW
-
-
-def check_dependence(pairs: list[np.ndarray], rng: np.random.Generator) -> None:
-    """Refuse anchors that agree no better than shuffled ones; if they are too few to tell, warn."""
-    count = len(pairs[0])
-    if _dependence(pairs, rng) >= np.interp(count, _COUNTS, _DEVIATIONS):
-        return
-    if count >= _COUNTS[0]:
-        raise ValueError(
-            f"The {count:,} anchors agree no better than chance: cells that are alike on one side have partners "
-            "that are unrelated on the other. Check for barcodes that two runs share by accident, default names "
-            '("0", "1", ...) and a shifted or separately sorted table. `refine=False` takes anchors as given.'
-        )
-    warn(
-        f"The {count} anchors are too few to show that they agree better than chance, so the alignment may be "
-        "arbitrary. Pair more cells."
-    )
-
-
-def _dependence(pairs: list[np.ndarray], rng: np.random.Generator) -> float:
-    """Count by how many standard deviations the pairs' squared cross-covariance exceeds that of shuffled pairs."""
-    rows = sample_rows(len(pairs[0]), _TESTED_PAIRS, rng)
-    first, second = (unit_rows(own[rows] - own[rows].mean(axis=0)) for own in pairs)
-    shuffled = [np.sum((first.T @ rng.permutation(second)) ** 2) for _ in range(_SHUFFLES)]
+def dependence(first: np.ndarray, second: np.ndarray, rng: np.random.Generator) -> float:
+    """Count by how many standard deviations two sets of rows covary more as they are paired than when shuffled."""
+    shuffled = [np.sum((first.T @ rng.permutation(second)) ** 2) for _ in range(100)]
     return float((np.sum((first.T @ second) ** 2) - np.mean(shuffled)) / max(np.std(shuffled), 1e-12))
 
 
-def screen(pairs: list[np.ndarray], samples: list[Sample], rng: np.random.Generator) -> Screening:
-    """Hide each anchor from the fit, and see whether its two cells still land near each other."""
-    count = len(pairs[0])
-    trust, agreement = np.ones(count), np.empty(count)
-    for _ in range(_PASSES):
-        for hidden in np.array_split(rng.permutation(count), min(_FOLDS, count)):
-            agreement[hidden] = _agreement(pairs, hidden, trust, samples)
-        if count >= _FEWEST_TO_SCREEN:
-            trust = _trust(agreement)
-        if trust.min() > 0.5:
+def pair_dependence(first: np.ndarray, second: np.ndarray, rng: np.random.Generator) -> float:
+    """Measure the `dependence` of paired cells, of which an outlier counts no more than any other."""
+    rows = rng.permutation(len(first))[:400]
+    return dependence(*(unit_rows(own[rows] - own[rows].mean(axis=0)) for own in (first, second)), rng)
+
+
+def check_dependence(first: np.ndarray, second: np.ndarray, between: str, rng: np.random.Generator) -> None:
+    """Refuse anchors that agree no better than shuffled ones; if they are too few to tell, warn."""
+    count = len(first)
+    if pair_dependence(first, second, rng) >= np.interp(count, _COUNTS, _DEVIATIONS):
+        return
+    if count >= _COUNTS[0]:
+        raise ValueError(
+            f"The {count:,} anchors agree no better than chance between {between}: cells that are alike on one side "
+            "have partners that are unrelated on the other. Check for barcodes that two runs share by accident, default "
+            'names ("0", "1", ...) and a shifted or separately sorted table. `refine=False` takes anchors as given.'
+        )
+    warn(
+        f"The {count} anchors are too few to show that they agree better than chance between {between}, so the "
+        "alignment may be arbitrary. Pair more cells."
+    )
+
+
+def screen(
+    features: Sequence[np.ndarray], samples: Sequence[np.ndarray], links: Sequence[Link], parameters: Parameters
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Hide each pair from the fit, and see whether its cells still land near each other.
+
+    Gives, for each link, the pairs' agreement and the probability that each is true.
+    """
+    folds = [fold_numbers(link) for link in links]
+    weights = [np.ones(len(link.rows)) for link in links]
+
+    def held_out(fold: int) -> list[np.ndarray]:
+        kept = [np.maximum(own, 1e-3) * (numbers != fold) for own, numbers in zip(weights, folds, strict=True)]
+        axes, found = CCA(features, samples, links, kept, parameters).from_links(), []
+        for link, numbers in zip(links, folds, strict=True):
+            ends = zip(link.views, link.rows[numbers == fold].T, strict=True)
+            places = [axes.directions(view, features[view][rows], parameters) for view, rows in ends]
+            found.append(
+                agreement(places, [axes.directions(view, samples[view][:STRANGERS], parameters) for view in link.views])
+            )
+        return found
+
+    for _ in range(2):
+        by_fold = zip(*parallel_map(held_out, range(N_FOLDS)), strict=True)
+        scores = [
+            np.concatenate(own)[np.argsort(np.argsort(numbers, stable=True))]
+            for own, numbers in zip(by_fold, folds, strict=True)
+        ]
+        weights = [trust(own) if parameters.screen else np.ones(len(own)) for own in scores]
+        if min(own.min(initial=1) for own in weights) > 0.5:
             break
-    return Screening(agreement, trust)
+    return scores, weights
 
 
-def _agreement(pairs: list[np.ndarray], hidden: np.ndarray, trust: np.ndarray, samples: list[Sample]) -> np.ndarray:
-    trust = np.maximum(trust, 1e-3)
-    trust[hidden] = 0
-    space = Learner(pairs, trust.astype(np.float32), samples).from_anchors()
-    places = [unit_rows(space.coordinates(side, pairs[side][hidden])) for side in (0, 1)]
-    own = np.einsum("ij,ij->i", *places)[:, None]
-    agreement = np.zeros(len(hidden))
-    for side in (0, 1):
-        strangers = unit_rows(space.coordinates(1 - side, samples[1 - side].features[:_STRANGERS]))
-        for start in range(0, len(hidden), _QUERY_BLOCK):
-            block = slice(start, start + _QUERY_BLOCK)
-            agreement[block] += (places[side][block] @ strangers.T <= own[block]).mean(axis=1) / 2
-    return agreement
+def fold_numbers(link: Link) -> np.ndarray:
+    """Deal a link's pairs into folds. No seed enters, lest it decide which are set aside."""
+    return np.random.default_rng(0).permutation(len(link.rows)) % N_FOLDS
 
 
-def _trust(agreement: np.ndarray) -> np.ndarray:
+def agreement(pairs: Sequence[np.ndarray], strangers: Sequence[np.ndarray]) -> np.ndarray:
+    """Give the share of `strangers` that lie further from a cell than its partner does, on average over both ends.
+
+    All rows have unit length.
+    """
+    own, shares = np.einsum("ij,ij->i", *pairs)[:, None], np.zeros(len(pairs[0]))
+    for rows in row_blocks(len(own), 10_000):
+        shares[rows] = sum((pairs[end][rows] @ strangers[1 - end].T <= own[rows]).mean(axis=1) for end in (0, 1)) / 2
+    return shares
+
+
+def trust(shares: np.ndarray) -> np.ndarray:
     """Fit a mixture: false pairs have uniform agreement, and the normal scores of true ones have a higher mean."""
-    scores = ndtri(np.clip(agreement, 0.5 / _STRANGERS, 1 - 0.5 / _STRANGERS))
-    trust = np.where(scores > np.quantile(scores, 0.25), 1.0, 0.5)
-    for _ in range(100):
-        mean = max(np.average(scores, weights=trust), 0)
-        spread = np.clip(np.sqrt(np.average((scores - mean) ** 2, weights=trust)), _LEAST_SPREAD, 1)
-        false_share = np.sum(1 - trust) / (len(scores) + _BENEFIT_OF_DOUBT)
+    if len(shares) < _FEWEST_TO_SCREEN:
+        return np.ones(len(shares))
+    scores = ndtri(np.clip(shares, 0.5 / STRANGERS, 1 - 0.5 / STRANGERS))
+    true = np.where(scores > np.quantile(scores, 0.25), 1.0, 0.5)
+    for _ in range(50):
+        mean = max(true @ scores / true.sum(), 0)
+        spread = np.clip(np.sqrt(true @ (scores - mean) ** 2 / true.sum()), 0.4, 1)
+        # Before the evidence, it is as if ten true anchors had been seen and no false one.
+        false_share = np.sum(1 - true) / (len(scores) + 10)
         # Agreeing better than a typical true pair is no reason for doubt.
         capped = np.minimum(scores, mean)
         odds = np.exp((capped**2 - ((capped - mean) / spread) ** 2) / 2) / spread
         likelihoods = false_share + (1 - false_share) * odds + 1e-300
-        trust = 1 - false_share / likelihoods
+        true = 1 - false_share / likelihoods
     mixture = np.log(likelihoods / odds).sum() + _log_likelihood(scores, mean, spread)
-    all_true = _log_likelihood(scores, scores.mean(), max(scores.std(), _LEAST_SPREAD))
-    return trust if mixture - all_true > _EVIDENCE else np.ones(len(scores))
+    all_true = _log_likelihood(scores, scores.mean(), max(scores.std(), 0.4))
+    return true if mixture - all_true > 4 else np.ones(len(scores))
 
 
 def _log_likelihood(scores: np.ndarray, mean: float, spread: float) -> float:

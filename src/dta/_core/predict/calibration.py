@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from dta._core.linalg import sample_rows
-from dta._core.predict.holdout import MAX_CELLS, N_FOLDS, Problem
+from dta._core.links.screening import N_FOLDS
+from dta._core.predict.holdout import Problem, Trial
 from dta._core.predict.voting import Voters
-from dta._progress import track
 
 _CALIBRATING_CELLS = 400
 _LOG_POWERS = np.linspace(-1.2, 1.2, 25)
@@ -54,31 +54,39 @@ class Calibration:
         posterior /= posterior.sum()
         return cls(float(posterior.sum(axis=1) @ powers), float(posterior.sum(axis=0) @ doubts), frequency)
 
-    def __call__(self, votes: np.ndarray) -> np.ndarray:
-        """Give each label's probability."""
-        return (1 - self.doubt) * _sharpen(votes, self.power) + (self.doubt * self.frequency).astype(np.float32)
+    def __call__(self, votes: np.ndarray, support: np.ndarray) -> np.ndarray:
+        """Give each label's probability. As far as a cell lacks `support`, any label is as likely as another."""
+        shares = (1 - self.doubt) * _sharpen(votes, self.power) + (self.doubt * self.frequency).astype(np.float32)
+        return support[:, None] * shares + (1 - support[:, None]) / len(self.frequency)
 
 
-def across_sides(problem: Problem, source: int, codes: np.ndarray, n_labels: int, rng: np.random.Generator) -> HeldOut:
-    """Let side `source` vote on hidden anchors. Anchors that were fitted would flatter the alignment.
+def across_views(
+    problem: Problem, source: int, target: int, codes: np.ndarray, n_labels: int, rng: np.random.Generator
+) -> HeldOut:
+    """Let view `source` vote on hidden anchors of `target`. Anchors that were fitted would flatter the alignment.
 
     The prior doubt is how often a cell's label changes with the choice of anchors, which needs no true label.
     """
-    problem, rows = problem.sample(MAX_CELLS, rng)
-    codes = codes[rows[source]]
-    probes = sample_rows(len(rows[1 - source]), _CALIBRATING_CELLS, rng)
-    votes, truth, winners = [np.empty((0, n_labels), np.float32)], [codes[:0]], []
+    codes = codes[problem.rows[source]]
+    probes = sample_rows(len(problem.rows[target]), _CALIBRATING_CELLS, rng)
+
+    def score(trial: Trial) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        cells, truth = trial.labelled(source, target, codes, n_labels)
+        cast = trial.voters(source, codes, n_labels).vote(trial.points[target][np.append(probes, cells)])
+        return cast[len(probes) :], truth, cast[: len(probes)].argmax(axis=1)
+
+    nothing = np.empty((0, n_labels), np.float32), codes[:0]
+    links = [link for link in problem.links if target in link.views]
+    if all(link.source == "features" for link in links):
+        # No pair is known to be true, so the doubt comes from the links that were held out of the inference.
+        return HeldOut(*nothing, 1 - np.mean(np.concatenate([np.asarray(link.agreement) for link in links])))
     # A sample can miss all of a few labelled cells.
-    folds = list(problem.folds(_CALIBRATING_CELLS)) if (codes >= 0).any() else []
-    for used, hidden in track(folds, "Calibrating"):
-        trial = problem.trial(used, hidden, rng)
-        scored = hidden[(codes[hidden[:, source]] >= 0) & trial.shared[1 - source][hidden[:, 1 - source]]]
-        cast = trial.votes(source, codes, n_labels, np.append(probes, scored[:, 1 - source]))
-        winners.append(cast[: len(probes)].argmax(axis=1))
-        votes.append(cast[len(probes) :])
-        truth.append(codes[scored[:, source]])
+    scores = problem.trials(score)[0] if (codes >= 0).any() else []
+    if not scores:
+        return HeldOut(*nothing, 0.5)
+    votes, truth, winners = zip(*scores, strict=True)
     changes = [np.mean(first != second) for first, second in combinations(winners, 2)]
-    return HeldOut(np.concatenate(votes), np.concatenate(truth), float(np.mean(changes or 0.5)))
+    return HeldOut(np.concatenate(votes), np.concatenate(truth), float(np.mean(changes or 0.1)))
 
 
 def across_batches(voters: Voters, batch: np.ndarray, rng: np.random.Generator) -> HeldOut:

@@ -1,76 +1,142 @@
-"""Align again with some anchors hidden, to see how cells fare whose partner is known but was not used."""
+"""Fit again with some anchors hidden, to see how cells fare whose partner is known but was not used."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
-from dta._core import pipeline
+from dta._core import fit
 from dta._core.checks import FEWEST_ANCHORS
 from dta._core.linalg import sample_rows
-from dta._core.model import Domain, Settings, Status
+from dta._core.links.screening import N_FOLDS
+from dta._core.model import Link, Settings, View
 from dta._core.predict.voting import Voters
-from dta._core.refinement.bridge import undo_shift
+from dta._core.space.cca import CCA
+from dta._core.space.default import coordinates
+from dta._core.space.geometry import describe
+from dta._core.threads import parallel_map
 
-N_FOLDS = 5
 MAX_CELLS = 3000
+#: Folds stop once this many pairs of each link have been hidden.
+_HIDDEN_PAIRS = 400
+_PARAMETERS = replace(fit.DEFAULTS, sample_cells=1000)
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Both sides' cells in one space, placed without the `hidden` pairs of rows."""
+    """All views' cells in one space, placed by the `used` pairs of each link and without the `hidden` ones."""
 
-    points: tuple[np.ndarray, np.ndarray]
-    #: Cells that were found to have a counterpart.
-    shared: tuple[np.ndarray, np.ndarray]
-    hidden: np.ndarray
+    points: list[np.ndarray]
+    used: list[Link]
+    hidden: list[Link]
 
-    def votes(self, source: int, codes: np.ndarray, n_labels: int, rows: np.ndarray) -> np.ndarray:
-        """Let the cells of side `source`, other than the hidden ones, vote on some `rows` of the other side."""
-        allowed = self.shared[source].copy()
-        allowed[self.hidden[:, source]] = False
-        return Voters.among(self.points[source], codes, n_labels, allowed).vote(self.points[1 - source][rows])
+    def voters(self, view: int, codes: np.ndarray, n_labels: int) -> Voters:
+        """Gather the labelled cells of one view, other than the hidden ones."""
+        allowed = np.ones(len(codes), bool)
+        for link in (link for link in self.hidden if view in link.views):
+            allowed[link.end(view)] = False
+        return Voters.among(self.points[view], codes, n_labels, allowed)
+
+    def labelled(self, source: int, target: int, codes: np.ndarray, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
+        """Give the hidden cells of `target`, and their partners' labels.
+
+        A partner without one takes that of its neighbours, as when only an unpaired data set is labelled.
+        """
+        links = [link for link in self.hidden if target in link.views]
+        links = [link for link in links if source in link.views] or links
+        voters, truth = self.voters(source, codes, n_labels), []
+        for link in links:
+            partners = link.end(view := sum(link.views) - target)
+            own = codes[partners] if view == source else np.full(len(partners), -1)
+            own[own < 0] = voters.vote(self.points[view][partners[own < 0]]).argmax(axis=1)
+            truth.append(own)
+        return np.concatenate([link.end(target) for link in links]), np.concatenate(truth)
 
 
 @dataclass(frozen=True)
 class Problem:
-    """What an alignment was given."""
+    """A sample of what an alignment was given."""
 
-    domains: tuple[Domain, Domain]
-    anchors: np.ndarray
+    views: list[View]
+    links: list[Link]
     settings: Settings
+    #: Where each view's cells were among all.
+    rows: list[np.ndarray]
 
-    def sample(self, max_cells: int, rng: np.random.Generator) -> tuple["Problem", list[np.ndarray]]:
-        """Keep up to `max_cells` cells a side and shuffle the anchors; return that problem and the rows kept."""
-        large = max(len(domain.points) for domain in self.domains) > max_cells
-        anchors = self.anchors[sample_rows(len(self.anchors), 2 * max_cells // 3 if large else max_cells, rng)]
-        domains, rows, places = [], [], []
-        for side, domain in enumerate(self.domains):
-            others = np.delete(np.arange(len(domain.points)), self.anchors[:, side])
-            kept = np.append(anchors[:, side], others[sample_rows(len(others), max_cells - len(anchors), rng)])
-            order = rng.permutation(len(kept))
-            rows.append(kept[order])
-            places.append(np.argsort(order)[: len(anchors)])
-            if len(kept) < len(domain.points):
-                # A sample of a neighbour graph falls apart, so the kernel stands in for it.
-                domain = replace(domain, graph=None)
-            domain = domain.subset(rows[side])
-            if self.settings.refine:
-                # The method would leave the anchors' batch effect on those that are hidden from it.
-                domain = replace(domain, points=undo_shift(domain.points, places[side], rng))
-            domains.append(domain)
-        return replace(self, domains=(domains[0], domains[1]), anchors=np.column_stack(places)), rows
+    @classmethod
+    def sampled(
+        cls,
+        views: Sequence[View],
+        links: Sequence[Link],
+        settings: Settings,
+        shared: Sequence[np.ndarray],
+        max_cells: int,
+        rng: np.random.Generator,
+    ) -> "Problem":
+        """Keep up to `max_cells` of each view's `shared` cells, shuffled, at most two thirds of them anchors."""
+        large = max(len(view.points) for view in views) > max_cells
+        most = (2 * max_cells // 3 if large else max_cells) // (len(views) - 1)
+        chosen, rows = [link.only(sample_rows(len(link.rows), most, rng)) for link in links], []
+        for view, allowed in enumerate(shared):
+            paired, every = (
+                np.unique(np.concatenate([link.end(view) for link in own if view in link.views]))
+                for own in (chosen, links)
+            )
+            others = np.setdiff1d(np.flatnonzero(allowed), every, assume_unique=True)
+            rows.append(
+                rng.permutation(
+                    np.append(paired, others[sample_rows(len(others), max(max_cells - len(paired), 0), rng)])
+                )
+            )
+        sizes = [len(view.points) for view in views]
+        return cls(
+            list(map(View.subset, views, rows)), [link.within(rows, sizes)[0] for link in chosen], settings, rows
+        )
 
-    def folds(self, n_hidden: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Split the anchors into those to use and those to hide, until `n_hidden` or all have been hidden once."""
-        if len(self.anchors) <= FEWEST_ANCHORS:
-            return
-        for fold in np.array_split(np.arange(len(self.anchors)), min(N_FOLDS, len(self.anchors))):
-            if fold[0] < n_hidden:
-                yield np.delete(self.anchors, fold, axis=0), self.anchors[fold]
+    def trials(self, score: Callable[[Trial], _Value], shares: Sequence[float] = (1,)) -> list[list[_Value]]:
+        """Hide each fold, fit on each of the `shares` of the other pairs, and score; gives shares by folds."""
+        if min(len(link.rows) for link in self.links) <= FEWEST_ANCHORS:
+            return [[] for _ in shares]
+        smallest = min(len(link.rows) for link in self.links)
+        n_folds = min(N_FOLDS, smallest, -(-_HIDDEN_PAIRS * N_FOLDS // smallest))
+        features = self._features if self.settings.refine else None
+        jobs = [(share, fold) for share in shares for fold in range(n_folds)]
+        scores = parallel_map(lambda job: score(self._trial(*job, features)), jobs, "Hiding anchors")
+        return [scores[start : start + n_folds] for start in range(0, len(jobs), n_folds)]
 
-    def trial(self, used: np.ndarray, hidden: np.ndarray, rng: np.random.Generator) -> Trial:
-        """Align from the `used` anchors, however poorly they agree."""
-        first, second = pipeline.align(*self.domains, used, self.settings, rng, refuse_chance=False).sides
-        shared = first.status != Status.NO_COUNTERPART, second.status != Status.NO_COUNTERPART
-        return Trial((first.embedding, second.embedding), shared, hidden)
+    @cached_property
+    def _folds(self) -> list[np.ndarray]:
+        """Deal the pairs into folds, such that a cell measured in three views is hidden from all links at once."""
+        of_cells, folds = [np.full(len(view.points), -1) for view in self.views], []
+        for link in self.links:
+            known = np.maximum(*(of_cells[view][link.end(view)] for view in link.views))
+            folds.append(np.where(known < 0, np.arange(len(known)) % N_FOLDS, known))
+            for view in link.views:
+                of_cells[view][link.end(view)] = folds[-1]
+        return folds
+
+    @cached_property
+    def _features(self) -> list[np.ndarray]:
+        """Describe each view once, since its geometry does not depend on the anchors."""
+        return parallel_map(
+            lambda view: describe(view, self.settings, _PARAMETERS, np.random.default_rng(0)).features, self.views
+        )
+
+    def _trial(self, share: float, fold: int, features: list[np.ndarray] | None) -> Trial:
+        used, hidden, rng = [], [], np.random.default_rng(fold)
+        for link, folds in zip(self.links, self._folds, strict=True):
+            given = link.source != "features"
+            count = max(round(share * (len(folds) - -(-len(folds) // N_FOLDS))), FEWEST_ANCHORS + 1)
+            used.append(link.only(rng.permutation(np.flatnonzero(folds != fold))[:count]) if given else link)
+            hidden += [link.only(folds == fold)] * given
+        if features is None:
+            return Trial(fit.align(self.views, used, replace(self.settings, mass="auto"), rng).embeddings, used, hidden)
+        samples = [own[: _PARAMETERS.sample_cells] for own in features]
+        axes = CCA(features, samples, used, [np.ones(len(link.rows)) for link in used], _PARAMETERS).refined()
+        shape = self.settings.n_components or _PARAMETERS.n_axes, self.settings.mu, _PARAMETERS
+        return Trial(
+            [coordinates(axes, view, own, samples[view], *shape) for view, own in enumerate(features)], used, hidden
+        )

@@ -1,139 +1,147 @@
-"""Place new cells among fitted ones, whatever made the fitted cells' embedding."""
+"""Place new cells among the landmarks of a reference, whatever made its embedding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
+from scipy.special import expit
 
-from dta._core.graph.neighbors import Neighbors, nearest
-from dta._core.integration import correct
-from dta._core.linalg import multiply, row_normalize
-from dta._core.model import Status
+from dta._core.checks import Cells
+from dta._core.correct import correct
+from dta._core.correct.bridge import is_shifted
+from dta._core.correct.scaling import Measurements
+from dta._core.encoder import NEIGHBORS, Encoder, Placed
+from dta._core.graph.neighbors import nearest
+from dta._core.linalg import sample_rows, unit_rows
+from dta._core.model import Covariates
+from dta._core.reduce.chunks import Chunks
+from dta._core.reduce.recipes import Recipe
+from dta._core.reduce.reduction import fit_reduction
+from dta._core.reduce.sets import Source
+from dta._core.reduce.survey import Survey
+from dta._core.threads import serial_blas
 
-_NEIGHBORS = 15
-_FITTING_CELLS = 20_000
-_RIDGE = 1e-3
-#: A new cell this many times as far from its neighbours as they are from theirs is unlike any fitted cell.
+#: A new cell this many times as far from its neighbours as they are from theirs is as likely unknown as not.
 _UNLIKE = 2.5
 #: So is one among new cells that are this far on average: stray cells are common, but a stray crowd is not.
 _UNLIKE_TOGETHER = 1.3
-#: Cells with less than this share of the embedding's variance are about one population.
-_NARROW = 0.6
-_JUDGED_CELLS = 1_000
+_FIXED_CELLS = 5_000
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """The measured cells of one side of an alignment."""
+class Reference:
+    """The landmarks of one view."""
 
     points: np.ndarray
-    embedding: np.ndarray
-    projection: np.ndarray
-    status: np.ndarray
-    confidence: np.ndarray
+    #: The same before their batches were corrected, and the batches' names; absent if they are not known.
+    uncorrected: np.ndarray | None = None
+    batch: np.ndarray | None = None
+    #: The length that the correction gave all cells, or 0.
+    radius: float = 0.0
+    #: Whether the components are the features of a small panel, which a new batch may scale one by one.
+    is_panel: bool = False
 
 
 @dataclass(frozen=True)
 class Mapped:
-    """The result for new cells."""
+    """New cells among a reference's landmarks."""
 
-    embedding: np.ndarray
-    projection: np.ndarray
-    status: np.ndarray
-    confidence: np.ndarray
-    #: Distance to the nearest fitted cells, relative to theirs among each other.
+    points: np.ndarray
+    placed: Placed
+    #: Distance to the nearest landmarks, relative to theirs among each other; NaN for an empty cell.
     novelty: np.ndarray
-    #: Whether the cell resembles some fitted cells.
-    familiar: np.ndarray
+    #: The probability that the reference has cells of this kind.
+    familiarity: np.ndarray
 
 
-def map_points(fitted: Fitted, points: np.ndarray, empty: np.ndarray) -> Mapped:
-    """Interpolate the results of each new cell's neighbours, and add the effect of how it differs from them."""
-    near = nearest(fitted.points, _NEIGHBORS, points)
-    weights = interpolation(near, len(fitted.points))
-    offsets = points - multiply(weights, fitted.points)
-    embedding = multiply(weights, fitted.embedding) + (offsets @ _slopes(fitted)).astype(fitted.embedding.dtype)
-    embedding[empty] = 0
+@serial_blas()
+def join_batches(
+    reference: Reference,
+    points: np.ndarray,
+    order: np.ndarray,
+    batch: np.ndarray,
+    names: np.ndarray,
+    offsets: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Correct new batches against the reference, which stays; also mark the batches that could be joined.
 
-    coupled = fitted.status != Status.NO_COUNTERPART
-    novelty = _novelty(fitted.points, near)
-    familiar = ~empty & (novelty <= _UNLIKE)
-    rows = np.flatnonzero(~empty)
-    if len(rows):
-        crowd = _crowd_novelty(points[rows], novelty[rows], near.distances[rows, -1:], len(coupled))
-        familiar[rows] &= crowd <= _UNLIKE_TOGETHER
-    alone = ~familiar | (weights @ coupled < 0.5)
-    projection = multiply(row_normalize(weights[:, coupled]), fitted.projection[coupled])
-    projection[alone] = np.nan
-    confidence = np.where(alone, 0, np.minimum(weights @ fitted.confidence, 1))
-    status = np.where(alone, Status.NO_COUNTERPART, Status.MATCHED).astype(np.int8)
-    return Mapped(embedding, projection, status, confidence, np.where(empty, np.nan, novelty), familiar)
+    `offsets` are the lengths of each batch's mean outside the components, where an unknown type differs most.
+    """
+    result, joined = points.copy(), np.zeros(len(names), bool)
+    for code in np.flatnonzero(np.isin(names, reference.batch)) if reference.batch is not None else ():
+        # A name proves nothing: the cells must also lie where the fitted batch of that name lay.
+        own, same = order[batch[order] == code], reference.batch == names[code]
+        before = np.asarray(reference.uncorrected)[same]
+        if len(own) and not is_shifted(points[own], before, rng):
+            placed = Placed.among(before, points[own])
+            if np.median(_novelty(before, placed)) < _UNLIKE_TOGETHER:
+                result[own], joined[code] = Encoder.fit(before, reference.points[same])(points[own], placed), True
+    rows = order[~joined[batch[order]]]
+    if not len(rows):
+        return result, joined
 
-
-def unshrunk(points: np.ndarray, fitted: np.ndarray, shrinkage: np.ndarray) -> np.ndarray:
-    """Bring the components of cells that were not in the fit to the scale of those that were."""
-    closest = fitted[nearest(fitted, 1, points).indices[:, 0]]
-    was_fitted = np.linalg.norm(points - closest, axis=1) <= 1e-3 * np.linalg.norm(closest, axis=1)
-    return np.where(was_fitted[:, None], points, points / shrinkage)
-
-
-def displaced(points: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Move points as their neighbours among `before` were moved."""
-    return points + multiply(interpolation(nearest(before, _NEIGHBORS, points), len(before)), after - before)
-
-
-def corrected_against(points: np.ndarray, fitted: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
-    """Remove the batch effect between a new batch and fitted cells, which stay in place; None if none is found."""
-    both = correct(np.concatenate([fitted, points]), np.repeat([0, 1], [len(fitted), len(points)]), rng=rng)
-    return displaced(both.points[len(fitted) :], both.points[: len(fitted)], fitted) if both.families else None
-
-
-def may_be_new_type(fitted: Fitted, before: np.ndarray, after: np.ndarray) -> bool:
-    """Tell whether a correction laid unfamiliar cells on a small part of the fitted ones, as any one cloud can be."""
-    rows = slice(None, None, -(-len(before) // _JUDGED_CELLS))
-    landing = fitted.embedding[nearest(fitted.points, 1, after[rows]).indices[:, 0]]
-    if landing.var(axis=0).sum() > _NARROW * fitted.embedding.var(axis=0).sum():
-        return False
-    return bool(np.median(_novelty(fitted.points, nearest(fitted.points, _NEIGHBORS, before[rows]))) > _UNLIKE_TOGETHER)
-
-
-def interpolation(near: Neighbors, n_points: int) -> sp.csr_array:
-    """Weigh neighbours by inverse squared distance, so that a fitted cell is mapped to itself."""
-    farthest = near.distances[:, -1:]
-    relative = near.distances / np.where(farthest > 0, farthest, 1)
-    return row_normalize(near.matrix(1 / (relative**2 + np.float32(1e-6)), n_points))
-
-
-def _others(points: np.ndarray, rows: np.ndarray) -> Neighbors:
-    """Find the neighbours of some of the points, leaving out the nearest, which is the point or its double."""
-    near = nearest(points, _NEIGHBORS + 1, points[rows])
-    return Neighbors(near.indices[:, 1:], near.distances[:, 1:])
-
-
-def _slopes(fitted: Fitted) -> np.ndarray:
-    """Regress how a fitted cell's position differs from its neighbours' on how its coordinates do."""
-    n_cells = len(fitted.points)
-    rows = np.arange(0, n_cells, -(-n_cells // _FITTING_CELLS))
-    weights = interpolation(_others(fitted.points, rows), n_cells)
-    offsets, shifts = (
-        (values[rows] - multiply(weights, values)).astype(np.float64) for values in (fitted.points, fitted.embedding)
+    fixed = reference.points[sample_rows(len(reference.points), _FIXED_CELLS, rng)]
+    both, codes = np.concatenate([fixed, points[rows]]), np.append(np.zeros(len(fixed), np.intp), batch[rows] + 1)
+    measurements, shuffled = None, rng.permutation(len(both))
+    if reference.is_panel:
+        measurements, both = _as_features(both, rng)
+    else:
+        both = np.column_stack([both, np.append(0, offsets)[codes].astype(both.dtype)])
+    correction = correct(
+        both, shuffled, Covariates([codes], fixed=codes == 0), rng, measurements=measurements, radius=reference.radius
     )
-    scatter = offsets.T @ offsets
-    ridge = _RIDGE * np.trace(scatter) / len(scatter) or 1.0
-    return np.linalg.solve(scatter + ridge * np.eye(len(scatter)), offsets.T @ shifts)
+    moved = correction.points[:, : points.shape[1]]
+    moved = moved[len(fixed) :] + (fixed - moved[: len(fixed)]).mean(axis=0)
+    reached = (correction.family[len(fixed) :] == correction.family[0]) & (correction.family[0] >= 0)
+    result[rows] = np.where(
+        reached[:, None], moved, reference.radius * unit_rows(points[rows]) if reference.radius else points[rows]
+    )
+    joined[batch[rows[reached]]] = True
+    return result, joined
 
 
-def _novelty(points: np.ndarray, near: Neighbors) -> np.ndarray:
-    rows, places = np.unique(near.indices, return_inverse=True)
-    usual = _others(points, rows).distances.mean(axis=1)[places].mean(axis=1)
-    own = near.distances.mean(axis=1)
-    return np.divide(own, usual, out=np.where(own > 0, np.float32(np.inf), np.float32(1)), where=usual > 0)
+@serial_blas()
+def locate(reference: Reference, points: np.ndarray, order: np.ndarray, offsets: np.ndarray) -> Mapped:
+    """Find each cell's landmarks, and judge whether they are of its kind. `offsets` lie outside the components."""
+    placed = Placed.among(reference.points, points)
+    novelty = _novelty(reference.points, placed, offsets)
+    shown, familiarity = np.full(len(points), np.nan, np.float32), np.zeros(len(points), np.float32)
+    if len(order):
+        # Thinned to the landmarks' number, a neighbourhood is wide enough to average out chance.
+        sample = order[: len(reference.points)]
+        near = nearest(points[sample], NEIGHBORS, points[sample])
+        reach = placed.near.distances[sample, -1:]
+        excess = (np.minimum(novelty[sample], _UNLIKE)[near.indices] - 1) * (near.distances <= reach)
+        crowd = 1 + excess.sum(axis=1) / NEIGHBORS
+        if len(sample) < len(order):
+            crowd = crowd[nearest(points[sample], 1, points[order]).indices[:, 0]]
+        shown[order] = novelty[order]
+        familiarity[order] = expit(25 * (_UNLIKE_TOGETHER - crowd)) * expit(5 * (_UNLIKE - novelty[order]))
+    return Mapped(points, placed, shown, familiarity)
 
 
-def _crowd_novelty(points: np.ndarray, novelty: np.ndarray, reach: np.ndarray, n_fitted: int) -> np.ndarray:
-    """Average the novelty of the new cells within each one's `reach`, filling up with typical cells."""
-    # Thinned to the fitted cells' number, a neighbourhood is wide enough to average out chance.
-    sample = slice(None, None, -(-len(points) // n_fitted))
-    near = nearest(points[sample], _NEIGHBORS, points)
-    excess = np.minimum(novelty[sample], _UNLIKE)[near.indices] - 1
-    return 1 + (excess * (near.distances <= reach)).sum(axis=1) / _NEIGHBORS
+def place_on_map(places: np.ndarray, placed: Placed) -> np.ndarray:
+    """Put cells on a two-dimensional map of the landmarks, each at the median of its nearest, lest it lie between islands."""
+    return np.median(places[placed.near.indices[:, :5]], axis=1)
+
+
+def _novelty(landmarks: np.ndarray, placed: Placed, offsets: np.ndarray | float = 0.0) -> np.ndarray:
+    used = np.flatnonzero(np.bincount(placed.near.indices.ravel(), minlength=len(landmarks)))
+    spacing = np.zeros(len(landmarks), np.float32)
+    spacing[used] = Placed.among(landmarks, landmarks[used], skip_nearest=True).near.distances.mean(axis=1)
+    own, usual = np.hypot(placed.near.distances.mean(axis=1), offsets), spacing[placed.near.indices].mean(axis=1)
+    return np.divide(own, usual, out=np.where(own > 0, np.inf, 1.0), where=usual > 0).astype(np.float32)
+
+
+def _as_features(points: np.ndarray, rng: np.random.Generator) -> tuple[Measurements | None, np.ndarray]:
+    """Treat a panel's coordinates as measurements, so that the correction may rescale them."""
+    survey, recipe = Survey.of(points), Recipe("none", lambda contents: False)
+    source = Source.of(
+        Chunks.of(points), replace(survey, empty=np.zeros(len(points), bool)), Cells("the panel", None), rng
+    )
+    reduction, centred = fit_reduction(source, recipe, points.shape[1], np.ones(points.shape[1], bool), rng)
+    return (
+        (Measurements(source, reduction, recipe, points.shape[1]), centred)
+        if centred.shape == points.shape
+        else (None, points)
+    )

@@ -31,7 +31,6 @@ class Chunks:
     _sources: list[Any]
     _rows: list[slice]
     _on_dask: bool = False
-    _in_memory: bool = False
 
     @classmethod
     def of(cls, matrix: Any) -> "Chunks":
@@ -46,12 +45,10 @@ class Chunks:
         step = max(1, CHUNK_VALUES * n_rows // max(1, stored_values(matrix)))
         rows = [slice(start, start + step) for start in range(0, n_rows, step)]
         sources = [partial(_read, matrix, own) for own in rows]
-        return cls(matrix.shape, sources, rows, _in_memory=sp.issparse(matrix) or isinstance(matrix, np.ndarray))
+        return cls(matrix.shape, sources, rows)
 
     def then(self, function: Callable[[Any], Chunk]) -> "Chunks":
-        """Pass each chunk through `function`: once if the matrix is in memory, otherwise at every reading."""
-        if self._in_memory:
-            return replace(self, _sources=[partial(_as_is, chunk) for chunk in self.map(function, "Preparing")])
+        """Pass each chunk through `function` whenever it is read."""
         if self._on_dask:
             return replace(self, _sources=self._tasks(function))
         return replace(self, _sources=[partial(_call, function, source) for source in self._sources])

@@ -5,72 +5,47 @@ from dataclasses import dataclass
 import numpy as np
 
 from dta._core.reduce.chunks import Chunk, detected, values_of, with_values
+from dta._core.threads import kernel
 
 #: With this few columns, a row of zeros is a point at the origin and not a cell without a measurement.
 _COORDINATES = 3
-#: No value on a log or arcsinh scale is this high.
-HIGHEST_LOG = 30
-
-
-def is_empty(chunk: Chunk) -> np.ndarray:
-    """Mark the cells in which nothing was measured."""
-    return (detected(chunk) == 0) & (chunk.shape[1] > _COORDINATES)
 
 
 @dataclass(frozen=True)
 class Survey:
-    """What a matrix holds before normalisation."""
+    """What one pass over a matrix finds. Arrays have one entry per cell."""
 
-    #: Per cell: the sum of its values, which is not finite if any of them is not.
-    depth: np.ndarray
-    #: Per cell: how many values are not zero.
+    #: A number that depends on the cell's values alone, and is not finite if any of them is not.
+    fingerprint: np.ndarray
+    #: How many values are not zero.
     detected: np.ndarray
     empty: np.ndarray
-    #: Per feature: in how many cells it is not zero.
-    frequency: np.ndarray
-    lowest: float
-    highest: float
-    n_ones: int
-    whole_numbers: bool
 
     @classmethod
     def of(cls, chunk: Chunk) -> "Survey":
         """Survey one chunk."""
-        values = values_of(chunk)
-        with np.errstate(invalid="ignore"):  # infinite values are reported by the caller
-            depth = chunk.sum(axis=1, dtype=np.float64)
-        return cls(
-            depth=depth,
-            detected=detected(chunk),
-            empty=is_empty(chunk),
-            frequency=detected(chunk, axis=0),
-            lowest=float(values.min(initial=0)),
-            highest=float(values.max(initial=0)),
-            n_ones=int(np.count_nonzero(values == 1)),
-            whole_numbers=bool((values == np.rint(values)).all()),
-        )
+        weights = np.sin(np.arange(1.0, chunk.shape[1] + 1) ** 2)
+        # A BLAS product would round a row differently according to its position.
+        fingerprint = _weighted_sums(chunk, weights) if isinstance(chunk, np.ndarray) else chunk @ weights
+        counts = detected(chunk)
+        return cls(fingerprint, counts, (counts == 0) & (chunk.shape[1] > _COORDINATES))
 
     def __add__(self, other: "Survey") -> "Survey":
-        return Survey(
-            np.concatenate([self.depth, other.depth]),
-            np.concatenate([self.detected, other.detected]),
-            np.concatenate([self.empty, other.empty]),
-            self.frequency + other.frequency,
-            min(self.lowest, other.lowest),
-            max(self.highest, other.highest),
-            self.n_ones + other.n_ones,
-            self.whole_numbers and other.whole_numbers,
-        )
+        return Survey(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
 
-    @property
-    def counts(self) -> bool:
-        """Whether all values could be counts."""
-        return self.whole_numbers and self.lowest >= 0
+    def shuffled(self, rng: np.random.Generator) -> np.ndarray:
+        """Give the measured rows in a random order that does not depend on the order in which they came."""
+        order = np.argsort(self.fingerprint)
+        return rng.permutation(order[~self.empty[order]])
 
-    @property
-    def unlogged(self) -> bool:
-        """Whether the values are counts, or fractional ones such as those corrected for ambient RNA."""
-        return self.counts or (self.lowest >= 0 and self.highest > HIGHEST_LOG)
+
+@kernel
+def _weighted_sums(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    sums = np.zeros(len(values))
+    for row in range(len(values)):
+        for column in range(len(weights)):
+            sums[row] += values[row, column] * weights[column]
+    return sums
 
 
 @dataclass(frozen=True)

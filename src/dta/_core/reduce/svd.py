@@ -6,25 +6,28 @@ import numpy as np
 import scipy.linalg
 
 from dta._core.memory import require_memory
-from dta._core.reduce.chunks import Chunk, Chunks
-from dta._core.threads import kernel
+from dta._core.reduce.chunks import Chunk
+from dta._core.threads import kernel, parallel_map
+from dta._progress import track
 
 _SPARE_AXES = 8
 _MOST_PASSES = 7
 _FEWEST_PASSES = 3
 #: Passes are cut short, down to the fewest, to keep the search space to this many directions.
 _MOST_DIRECTIONS = 2000
+#: Blocks are dealt into this many shares whatever the threads, which fixes the order of the sums.
+_SHARES = 4
 _BAND_BYTES = 640_000
 
 
 def principal_axes(
-    chunks: Chunks, mean: np.ndarray, scale: np.ndarray, n_axes: int, rng: np.random.Generator
+    blocks: list[Chunk], centres: list[np.ndarray], scale: np.ndarray, n_axes: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Find the leading right singular vectors of `(matrix - mean) * scale`, by block Lanczos iteration.
+    """Find the leading right singular vectors of `(block - centre) * scale` over all blocks of rows, by block Lanczos.
 
     Returns features by axes. Axes along which nothing varies are left out.
     """
-    n_features = len(mean)
+    n_features = len(scale)
     width = (n_axes + _SPARE_AXES + 7) // 8 * 8  # whole vector registers
     size = width * int(np.clip(_MOST_DIRECTIONS // width, _FEWEST_PASSES, _MOST_PASSES))
     if size >= n_features:
@@ -37,11 +40,11 @@ def principal_axes(
     basis = np.empty((n_features, size), np.float32, order="F")
     projected = np.zeros((size, size))
     block = np.zeros((n_features, width), np.float32)
-    for start in range(0, size, width):
+    for start in track(range(0, size, width), "SVD"):
         stop = start + width
         basis[:, start:stop] = _new_directions(block, basis[:, :start], rng)
         directions = np.ascontiguousarray(basis[:, start:stop] * scale[:, None], dtype=np.float32)
-        block = chunks.sum(partial(_scatter_times, mean=mean, directions=directions), "SVD")
+        block = sum(parallel_map(partial(_scatter_of_share, blocks, centres, directions), range(_SHARES)))
         block = (block * scale[:, None]).astype(np.float32)
         projected[:stop, start:stop] = basis[:, :stop].T @ block
     variances, rotation = scipy.linalg.eigh(projected, lower=False, subset_by_index=(size - n_axes, size - 1))
@@ -62,12 +65,24 @@ def project(chunk: Chunk, directions: np.ndarray) -> np.ndarray:
     return scores[:, :width]
 
 
+def leading_axes(centred: np.ndarray, n_axes: int) -> np.ndarray:
+    """Find the principal axes of centred points with few dimensions, leaving out those along which nothing varies."""
+    variances, axes = np.linalg.eigh(centred.T.astype(np.float64) @ centred)
+    axes = axes[:, ::-1][:, : min(n_axes, max(1, np.count_nonzero(variances > 1e-6 * variances[-1])))]
+    return (axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])).astype(np.float32)
+
+
 def _new_directions(block: np.ndarray, basis: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     # Faint noise starts the search, and keeps it going when the matrix has no further rank.
     block = block / (np.abs(block).max() or 1) + np.float32(1e-7) * rng.standard_normal(block.shape, np.float32)
     for _ in range(2):  # the second round removes the first one's rounding errors
         block = scipy.linalg.qr(block - basis @ (basis.T @ block), mode="economic", check_finite=False)[0]
     return block
+
+
+def _scatter_of_share(blocks: list[Chunk], centres: list[np.ndarray], directions: np.ndarray, share: int) -> np.ndarray:
+    own = zip(blocks[share::_SHARES], centres[share::_SHARES], strict=True)
+    return sum((_scatter_times(*pair, directions) for pair in own), np.zeros(directions.shape))
 
 
 def _scatter_times(chunk: Chunk, mean: np.ndarray, directions: np.ndarray) -> np.ndarray:

@@ -1,0 +1,62 @@
+"""Notice a batch effect on the anchors that nobody declared, and a bridge that cannot be joined."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from dta._core.correct import FEWEST_CELLS, Correction
+from dta._core.graph.neighbors import nearest
+from dta._core.linalg import crossed, sample_rows
+from dta._core.model import Covariates, View
+
+_NEIGHBORS = 10
+_SIGNIFICANCE = 1e-3
+
+
+def is_shifted(cells: np.ndarray, others: np.ndarray, rng: np.random.Generator) -> bool:
+    """Tell whether the nearest `others` lie to one side of the `cells` beyond chance.
+
+    Neighbours are compared rather than means, so that different proportions are not taken for a batch effect.
+    """
+    if len(others) < 3 * _NEIGHBORS or len(cells) < _NEIGHBORS:
+        return False
+    cells, others = cells[sample_rows(len(cells), 400, rng)], others[sample_rows(len(others), 4000, rng)]
+    steps = others[nearest(others, _NEIGHBORS, cells).indices].mean(axis=1, dtype=np.float64) - cells
+    # A type that is scarce among the others pulls its cells far to one side; a batch effect pulls the rest too.
+    steps = steps[np.argsort(np.linalg.norm(steps, axis=1))[: int(0.7 * len(steps))]]
+    steps /= np.abs(steps).max() or 1
+    # The mean step's squared length is about chi-squared (Satterthwaite, 1946). Both samples add to its variance.
+    covariance = np.atleast_2d(np.cov(steps.T)) * (1 / len(steps) + 1 / len(others)) + 1e-12 * np.eye(steps.shape[1])
+    unit = np.sum(covariance**2) / np.trace(covariance)
+    return bool(chdtrc(np.trace(covariance) / unit, np.sum(steps.mean(axis=0) ** 2) / unit) < _SIGNIFICANCE)
+
+
+def bridge_column(
+    points: np.ndarray, order: np.ndarray, bridges: np.ndarray, batches: list[np.ndarray], rng: np.random.Generator
+) -> np.ndarray | None:
+    """Make a batch of each bridge that is shifted against the unpaired cells and is no declared batch already."""
+    column, unpaired = np.zeros(len(points), np.intp), points[order[bridges[order] == 0][:4000]]
+    declared = crossed(*batches) if batches else column
+    for number in range(1, bridges.max() + 1):
+        own = order[bridges[order] == number]
+        apart = np.isin(declared[order], declared[own]).sum() < 1.1 * len(own)
+        if not (batches and apart) and is_shifted(points[own[:400]], unpaired, rng):
+            column[own] = number
+    return column if column.any() else None
+
+
+def check_joined(view: View, order: np.ndarray, covariates: Covariates, correction: Correction) -> None:
+    """Refuse a view none of whose unpaired cells are in a batch that has anchors, or was joined to one that has."""
+    if covariates.anchors is None or not covariates.anchors.any():
+        return
+    batch, family, anchors = crossed(*covariates.batches)[order], correction.family[order], covariates.anchors[order]
+    reached = np.isin(batch, batch[anchors]) | ((family >= 0) & np.isin(family, family[anchors]))
+    # A handful of cells cannot be judged as a batch, so they are left to the coverage.
+    judged = np.bincount(batch)[batch] >= FEWEST_CELLS
+    unpaired = ~anchors & judged
+    if judged[anchors].all() and unpaired.sum() > 0.1 * anchors.sum() and not reached[unpaired].any():
+        raise ValueError(
+            f"The anchors of {view.name} cannot be joined to its other cells: the two share no population that "
+            "we can find, so nothing learned from the anchors would apply. Check that both measure the same tissue and "
+            "features. If you know better, run `dta.tl.integrate` on this modality with `labels_key`, and pass its "
+            "result as `use_rep`."
+        )

@@ -1,0 +1,32 @@
+"""The constants of batch correction. Widths and squared distances are in units of a cluster's spread."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """How batches are placed, rescaled and mixed."""
+
+    #: Exponent of the unbalanced transport's marginal: 1 forces equal proportions on the batches, 0 leaves them free.
+    balance: float = 0.6
+    #: A placement pays this much for the log of its squared length and for the divergence of the proportions.
+    penalty: float = 0.25
+    #: The longest move, squared and relative to the matched cells' variance, that needs no evidence from shape.
+    reach: float = 2.3
+    #: Whether each feature gets the same spread in all batches.
+    rescale: bool = True
+    #: Rounds of transport between the regions that only one side fills.
+    transport_rounds: int = 3
+    #: Proportions that differ up to this many times are taken as biology.
+    proportion_ratio: float = 7.0
+    #: A population's own batch effect is at most this many times as long as that of its whole batch.
+    local_effect: float = 2.0
+    #: Rounds in which local means are matched, and the first in which covariances are too.
+    mixing_rounds: int = 6
+    first_stretch: int = 1
+    #: A small cluster sees only part of an offset along the data, so each round goes further than it measures.
+    step: float = 1.5
+    #: Width of the kernel that smooths the field between clusters.
+    smoothing: float = 2.0
+    #: Constant added to that kernel, so that an isolated population takes its batch's mean displacement.
+    kernel_floor: float = 0.015

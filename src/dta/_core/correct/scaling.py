@@ -1,0 +1,131 @@
+"""Protocols and labs capture each feature more or less well, so a batch scales its features as well as shifts them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dta._core.correct.overlap import Overlap
+from dta._core.reduce.chunks import Chunk, detected, values_of, with_values
+from dta._core.reduce.recipes import Recipe
+from dta._core.reduce.reduction import Reduction, complete_rows, scaled, unshrink, with_axes
+from dta._core.reduce.sets import Source
+from dta._core.reduce.survey import Moments
+from dta._core.threads import row_blocks
+
+#: A batch's variance of a feature is shrunk towards the others' as if by this many further detections.
+_PSEUDOCOUNT = 10
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """The features behind a view's components."""
+
+    source: Source
+    reduction: Reduction
+    recipe: Recipe
+    n_comps: int | None
+
+    @property
+    def is_reduced(self) -> bool:
+        """Whether counts went through an SVD, which a small panel skips."""
+        return self.reduction.normalization != "none" and np.subtract(*self.reduction.loadings.shape) > 0
+
+    def sample(self, rows: np.ndarray) -> "Sample":
+        """Load some cells' normalised values."""
+        codes = self.source.codes[rows]
+        return Sample(self, rows, self.reduction.values(self.source, self.source.chunks.take(rows), codes), codes)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Normalised cells, with their rows and their data sets."""
+
+    of: Measurements
+    rows: np.ndarray
+    values: Chunk
+    codes: np.ndarray
+
+    def standardized(self, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Give the components of the cells `own` once each feature has the mean and spread of the cells `other`."""
+        values, target, reduction = self.values[own], self.values[other[:2000]], self.of.reduction
+        first, second = Moments.of(values), Moments.of(target)
+        both = self._measured(own) & self._measured(other)
+        scales = _ratio(second.variance * both, first.variance, len(own) * detected(target, axis=0) / target.shape[0])
+        points = self._project(reduction, scaled(values, scales[None], np.zeros(len(own), int)), own)
+        return points - points.mean(axis=0) + self._project(reduction, target, other[:2000]).mean(axis=0)
+
+    def rescaled(
+        self, overlap: Overlap, joined: np.ndarray, batch: np.ndarray, reference: int | None, rng: np.random.Generator
+    ) -> tuple[Reduction, np.ndarray, np.ndarray]:
+        """Rescale the `joined` batches and fit the axes again, now to what varies within batches.
+
+        Returns the reduction, all cells' components, and the shift that each batch still needs.
+        """
+        source, reduction = self.of.source, self.of.reduction
+        members = [np.flatnonzero(overlap.batch == code) for code in range(len(joined))]
+        measured = np.array([self._measured(own) for own in members])
+        scales, offsets = _fit_scaling(self.values, overlap, measured, reference)
+        scales[~joined], offsets[~joined] = 1, 0
+        values, complete = scaled(self.values, scales, overlap.batch), complete_rows(source, self.rows, reduction.kept)
+        blocks = [(code, own[complete[own]]) for code, own in enumerate(members)]
+        blocks = [(code, values[own[rows]]) for code, own in blocks for rows in row_blocks(len(own), 2000)]
+        first, *others = (replace(own := Moments.of(block), mean=own.mean + offsets[code]) for code, block in blocks)
+        moments = sum(others, first)
+        reduction = with_axes(
+            replace(reduction, mean=moments.mean),
+            [block for _, block in blocks],
+            moments.variance,
+            self.of.recipe,
+            self.of.n_comps,
+            rng,
+            [moments.mean - offsets[code] for code, _ in blocks],
+        )
+        points = reduction.apply(
+            source, np.vstack([scales, np.ones_like(scales[:1])]), np.where(batch < 0, len(scales), batch)
+        )
+        shifts = [
+            offset @ reduction.loadings @ (np.eye(points.shape[1]) if own.all() else reduction.completion(own)[0])
+            for offset, own in zip(offsets, measured, strict=True)
+        ]
+        return reduction, unshrink(points, reduction.shrinkage, self.rows[complete]), np.array(shifts)
+
+    def _measured(self, own: np.ndarray) -> np.ndarray:
+        return self.of.source.measured[np.unique(self.codes[own])].any(axis=0)[self.of.reduction.kept]
+
+    def _project(self, reduction: Reduction, values: Chunk, own: np.ndarray) -> np.ndarray:
+        return reduction.project(values, self.codes[own], self.of.source.measured[:, reduction.kept])
+
+
+def _fit_scaling(
+    values: Chunk, overlap: Overlap, measured: np.ndarray, reference: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Find scales and offsets, batches by features, that give the cells which batches share the same two moments."""
+    counts = np.maximum(overlap.counts, 1)[..., None]
+    means = overlap.sums(values) / counts
+    variances = np.maximum(overlap.sums(with_values(values, values_of(values) ** 2)) / counts - means**2, 0)
+    mass = overlap.shared.sum(axis=1, keepdims=True) + 1e-6
+    weights = (overlap.shared / mass)[:, None]
+    # Batches have about equal votes, so that a large but shallow one does not set the scale.
+    votes = (overlap.counts / (overlap.counts + _PSEUDOCOUNT) + 1e-9)[..., None] * (measured[:, None] + 1e-9)
+    votes /= votes.sum(axis=0)
+
+    def mixture(means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean = weights @ means
+        return mean[:, 0], (weights @ (variances + (means - mean) ** 2))[:, 0]
+
+    own_mean, own_variance = mixture(means, variances)
+    detections = mass * detected(values, axis=0) / values.shape[0]
+    scales, offsets = np.ones_like(own_mean), np.zeros_like(own_mean)
+    for _ in range(4):
+        pooled = votes * (means * scales[:, None] + offsets[:, None]), votes * variances * scales[:, None] ** 2
+        mean, variance = mixture(*(own.sum(axis=0) for own in pooled))
+        scales = _ratio(variance * measured, own_variance, detections)
+        offsets = (mean - scales * own_mean) * measured * mass / (mass + 0.01)
+    if reference is not None:
+        scales, offsets = scales / scales[reference], (offsets - offsets[reference]) / scales[reference] * measured
+    return scales.astype(np.float32), offsets.astype(np.float32)
+
+
+def _ratio(target: np.ndarray, own: np.ndarray, detections: np.ndarray) -> np.ndarray:
+    shrunk = (detections * own + _PSEUDOCOUNT * target) / (detections + _PSEUDOCOUNT)
+    return np.sqrt(np.divide(target, shrunk, out=np.ones_like(shrunk), where=target > 0)).astype(np.float32)

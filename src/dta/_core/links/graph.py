@@ -1,0 +1,33 @@
+"""Which views the links connect."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from dta._core.checks import FEWEST_ANCHORS
+from dta._core.model import Link
+
+
+def check_connected(names: Sequence[str], links: Sequence[Link]) -> None:
+    """Refuse views that no chain of links ties to the others."""
+    counts = np.zeros((len(names), len(names)))
+    for link in links:
+        counts[link.views] += len(link.rows)
+    groups = connected_components(counts >= FEWEST_ANCHORS, directed=False)[1]
+    if groups.any():
+        main = groups == np.bincount(groups).argmax()
+        inside, outside = (" and ".join(np.array(names)[own]) for own in (main, ~main))
+        raise ValueError(
+            f"Too few anchors connect {outside} to {inside}: at least {FEWEST_ANCHORS} must have measurements in both. "
+            "Give more known pairs, with several in every cell type, or leave that modality out."
+        )
+
+
+def bridge_numbers(view: int, n_cells: int, links: Sequence[Link]) -> np.ndarray:
+    """Number a view's given anchors from 1, by the set of views that each is paired with; 0 for other cells."""
+    marks = np.zeros(n_cells, np.int64)
+    for link in links:
+        if view in link.views and link.source == "given":
+            marks[link.end(view)] |= 1 << sum(link.views) - view
+    return np.searchsorted(np.union1d(marks, 0), marks)

@@ -1,0 +1,45 @@
+"""Score the hidden pairs of a trial, beside a ridge regression on the same anchors."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dta._core.predict.holdout import Problem, Trial
+from dta._core.predict.ranks import count_closer
+from dta._core.predict.regression import ridge
+
+
+def score_pairs(problem: Problem, source: int, codes: np.ndarray | None, trial: Trial) -> list[dict[str, Any]]:
+    """Give each hidden pair's FOSCTTM and whether its label came out right, for each link and method."""
+    rows = []
+    for link in (link for link in trial.hidden if link.source == "given"):
+        used = next(own for own in trial.used if (own.views, own.source) == (link.views, link.source))
+        # The baseline predicts the view that has the labels from the other.
+        known = source if source in link.views else link.views[0]
+        target = sum(link.views) - known
+        points = [view.points for view in problem.views]
+        points[target] = ridge(points[target][used.end(target)], points[known][used.end(known)], points[target])
+        for method, own in (("dta", trial), ("ridge", replace(trial, points=points))):
+            shares = []
+            for view, other in (link.views, link.views[::-1]):
+                free = np.delete(np.arange(len(own.points[view])), used.end(view))
+                partners = np.searchsorted(free, link.end(view))
+                shares.append(
+                    count_closer(own.points[other][link.end(other)], own.points[view][free], partners)
+                    / max(len(free) - 1, 1)
+                )
+            scores = {
+                "side1": link.views[0],
+                "side2": link.views[1],
+                "method": method,
+                "n_anchors": len(used.rows),
+                "cell": link.rows[:, 0],
+                "foscttm": np.mean(shares, axis=0),
+            }
+            if codes is not None and (codes >= 0).any() and known == source:
+                cells, truth = replace(trial, hidden=[link]).labelled(source, target, codes, codes.max() + 1)
+                votes = own.voters(source, codes, codes.max() + 1).vote(own.points[target][cells])
+                scores["label_accuracy"] = (votes.argmax(axis=1) == truth).astype(float)
+            rows.append(scores)
+    return rows

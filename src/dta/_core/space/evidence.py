@@ -1,0 +1,54 @@
+"""What the links say about each landmark: which views it is tied to, and how well the anchors around it agree."""
+
+from collections.abc import Sequence
+from itertools import permutations
+
+import numpy as np
+
+from dta._core.encoder import Placed
+from dta._core.graph.neighbors import mutual_neighbors
+from dta._core.model import Link
+from dta._core.space import coverage
+from dta._core.space.landmarks import Landmarks
+from dta._core.threads import parallel_map
+
+
+def support_by_view(sets: Sequence[Landmarks], links: Sequence[Link], places: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Give each view's landmarks by views: the support from direct links, or along the best chain of them."""
+
+    def direct(pair: tuple[int, int]) -> np.ndarray:
+        own, between = sets[pair[0]], [link for link in links if set(link.views) == set(pair)]
+        if not between:
+            return np.zeros(len(own.rows), np.float32)
+        rows = np.unique(np.concatenate([link.end(pair[0]) for link in between]))
+        anchors, cells = own.count(rows), own.count()
+        if any(link.source == "labels" for link in between):
+            # A type that the views label differently has no anchors, but its cells still find each other.
+            found = mutual_neighbors(*(places[view] for view in pair))[:, 0]
+            anchors[found] = cells[found]
+        graph = None if own.view.graph is None else own.geometry.walk.kernel
+        support = coverage.support(own.geometry.points, graph, cells, anchors)
+        support[np.isin(own.rows, rows)] = 1
+        return support
+
+    pairs = list(permutations(range(len(sets)), 2))
+    support = [np.zeros((len(own.rows), len(sets)), np.float32) for own in sets]
+    for (view, other), found in zip(pairs, parallel_map(direct, pairs, "Coverage"), strict=True):
+        support[view][:, other] = found
+    for via, view in permutations(range(len(sets)), 2) if len(sets) > 2 else ():
+        onward = Placed.among(places[via], places[view]).mean(support[via]) * support[view][:, [via]]
+        onward[:, view] = 0
+        support[view] = np.maximum(support[view], onward)
+    return support
+
+
+def reliability(view: int, own: Landmarks, links: Sequence[Link], t: int) -> np.ndarray:
+    """Average, over the anchors that a cell's walk meets, how far their agreement exceeds chance."""
+    ends = [link for link in links if view in link.views]
+    rows, agreement = (
+        np.concatenate(parts) for parts in ([link.end(view) for link in ends], [link.agreement for link in ends])
+    )
+    values = np.column_stack([own.count(rows, 2 * agreement - 1), own.count(rows)]) * (len(own.rows) / len(rows))
+    total, met = own.geometry.walk.smooth(values.astype(np.float32), t).T
+    # Where the walk meets few anchors, nothing vouches for the cell.
+    return own.spread(np.clip(total / (met + 0.1), 0, 1))

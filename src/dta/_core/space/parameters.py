@@ -1,0 +1,35 @@
+"""The constants of the shared space."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """How each view is described, and how the views are brought into one space."""
+
+    #: The last of a long list of components is mostly noise, and every other one is taken to hold this much of it.
+    noise_share: float = 0.95
+    #: Components are scaled by this power of their signal, so that the strongest do not alone decide the neighbours.
+    scale_power: float = 0.75
+    #: Diffusion coordinates that are added to the components.
+    n_modes: int = 40
+    #: The CCA's ridge, times the root of the number of anchors. A view's features have a total variance of one.
+    ridge: float = 0.27
+    #: Rounds of soft transport and CCA, and how many anchors the coupling is worth.
+    transport_rounds: int = 4
+    coupling_worth: float = 45
+    #: The soft transport's entropy, in cosine distance, and the exponent of its marginals: 1 forces them.
+    epsilon: float = 0.15
+    balance: float = 0.8
+    #: Cells of each view that take part in it.
+    sample_cells: int = 1500
+    #: Axes of the embedding, each weighted by this power of its correlation.
+    n_axes: int = 24
+    axis_power: float = 0.75
+    #: Rows are divided by this power of their length, which mostly reflects how much signal a cell has.
+    length_power: float = 0.6
+    #: Whether anchors that the others contradict are set aside, and whether the views are mixed locally.
+    screen: bool = True
+    mix: bool = True
+    #: Larger views are fitted on about this many landmarks, and the other cells placed among them.
+    landmarks: int = 20_000

@@ -1,0 +1,59 @@
+"""Group the cells that the evidence does not cover, and tell a kind that is absent from one that was not paired."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from dta._core.graph.clusters import sums_by
+from dta._core.graph.neighbors import nearest
+from dta._core.linalg import unit_rows
+from dta._core.model import LEAST_SUPPORT
+
+#: Cells with less support than this are in doubt, and at least so many of them make a population.
+_DOUBTFUL = 0.8
+_FEWEST_CELLS = 10
+#: Two populations are alike from this cosine between their centres.
+_ALIKE = 0.8
+
+
+class Populations(NamedTuple):
+    """The groups of one view's cells that the evidence does not cover."""
+
+    #: For each cell its group, the largest being 0, or -1.
+    numbers: np.ndarray
+    #: For each group, whether the other views lack it. Otherwise the evidence is too thin to know.
+    absent: np.ndarray
+
+
+def find_populations(
+    points: Sequence[np.ndarray], support: Sequence[np.ndarray], places: Sequence[np.ndarray]
+) -> list[Populations]:
+    """Find each view's populations in doubt, given its cells' own `points` and their `places` in a shared space.
+
+    A shared population that the anchors missed lacks them in both views, and its two halves land in the same place.
+    """
+    # The axes that lift private cells clear of the others are zero for the rest, and would keep the halves apart.
+    shared = np.median(np.abs(np.concatenate([own[:: len(own) // 2000 + 1] for own in places])), axis=0) > 1e-3
+    places = [own[:, shared] if shared.any() else own for own in places]
+    numbers = list(map(_connected_groups, points, support))
+    centres = [unit_rows(sums_by(own + 1, place))[1:] for own, place in zip(numbers, places, strict=True)]
+    found = []
+    for view, own in enumerate(numbers):
+        uncovered = (np.bincount(own + 1, support[view] < LEAST_SUPPORT) > np.bincount(own + 1) / 2)[1:]
+        others = np.concatenate([centres[0][:0], *centres[:view], *centres[view + 1 :]])
+        found.append(Populations(own, uncovered & ((centres[view] @ others.T).max(axis=1, initial=-1) < _ALIKE)))
+    return found
+
+
+def _connected_groups(points: np.ndarray, support: np.ndarray) -> np.ndarray:
+    rows, numbers = np.flatnonzero(support < _DOUBTFUL), np.full(len(points), -1)
+    if len(rows) >= _FEWEST_CELLS:
+        near = nearest(points, _FEWEST_CELLS, points[rows])
+        labels = connected_components(near.matrix(np.ones_like(near.distances), len(points))[:, rows], directed=False)[
+            1
+        ]
+        sizes = np.bincount(labels)
+        numbers[rows] = np.where(sizes >= _FEWEST_CELLS, np.argsort(np.argsort(-sizes, stable=True)), -1)[labels]
+    return numbers

@@ -1,0 +1,100 @@
+"""Figures by which to judge a result."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dta._core.model import STATUS_NAMES, Status
+from dta._core.space.populations import find_populations
+from dta._data.cells import batches, combined, has_annotation
+from dta._data.edits import Edit, apply
+from dta._data.labels import has_labels, read_labels
+from dta._data.result import Result, Side
+
+#: By what the pairs of each source are scored.
+_CHECKS = {"given": "hidden anchors", "labels": "hidden labels", "features": "held-out links"}
+
+
+def store_validation(result: Result, rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """Summarise the scores of hidden pairs, and keep the table in the record."""
+    by = ["side1", "side2", "method", "n_anchors"]
+    # With few anchors, two shares of them can come to the same number.
+    groups = pd.concat(map(pd.DataFrame, rows)).drop_duplicates([*by, "cell"]).drop(columns="cell").groupby(by)
+    table = pd.concat([groups.mean(), groups.sem().add_suffix("_se")], axis=1).sort_index(axis=1)
+    table = table.assign(n_scored=groups.size()).reset_index().astype({"method": object})
+    for end in "21":
+        mods = np.array([side.mod for side in result.sides], object)[table.pop(f"side{end}")]
+        if len(result.sides) > 2:
+            table.insert(0, f"mod{end}", mods)
+    apply([Edit(result.data, "uns", result.keys.key, {**result.record, "cross_validation": table.rename(index=str)})])
+    return table
+
+
+def anchor_scores(result: Result) -> list[dict[str, Any]]:
+    """Give, for each two modalities and source of anchors, their number and FOSCTTM when each is held out."""
+    if len(result.sides) < 2:
+        return []
+    return [
+        {
+            "modalities": [result.sides[first].mod, result.sides[second].mod],
+            "source": source,
+            "n_anchors": len(own),
+            "n_suspect": int(own["suspect"].sum()),
+            "checked_on": _CHECKS[source],
+            "foscttm": float(1 - own["agreement"].mean()),
+        }
+        for (first, second, source), own in result.anchors.groupby(["side1", "side2", "source"], observed=True)
+    ]
+
+
+def dataset_table(result: Result) -> pd.DataFrame:
+    """Give each batch of each side: its cells by status, their support, and how well it was joined to the others."""
+    tables = []
+    for side in result.sides:
+        stored = result.record.get("batches")
+        stored = stored.get(side.mod) if isinstance(stored, dict) else stored
+        cells = pd.DataFrame(side.status[:, None] == np.arange(len(Status)), columns=STATUS_NAMES)
+        groups = cells.assign(support=side.support).groupby(_batch_of(result, side, stored), observed=True)
+        table = groups.agg({**dict.fromkeys(STATUS_NAMES, "sum"), "support": "mean"})
+        table.insert(0, "n_cells", groups.size())
+        table["agreement"] = np.nan if stored is None else stored.reindex(columns=["agreement"])["agreement"]
+        tables.append(table.rename_axis("batch").reset_index().astype({"batch": str}))
+        tables[-1].insert(0, "modality", side.mod)
+    return pd.concat(tables, ignore_index=True)
+
+
+def population_table(result: Result, labels_key: str | None) -> pd.DataFrame:
+    """List the groups of cells in doubt, the largest first."""
+    sides, rows = result.sides, []
+    support = [np.where(side.empty, 1, side.support) for side in sides]
+    found = find_populations([side.points for side in sides], support, [side.embedding for side in sides])
+    if labels_key is not None and not any(has_labels(result, side, labels_key) for side in sides):
+        read_labels(result, sides[0], labels_key)  # which says what is wrong
+    for side, (numbers, absent) in zip(sides, found, strict=True):
+        labels = read_labels(result, side, labels_key) if labels_key and has_labels(result, side, labels_key) else None
+        for number in range(numbers.max() + 1):
+            own = numbers == number
+            verdict = (
+                "absent from the others"
+                if absent[number]
+                else "too few anchors"
+                if side.mod
+                else "scarce in the others"
+            )
+            label = None if labels is None else next(iter(pd.Series(labels[own]).mode()), None)
+            rows.append(
+                (side.mod, own.sum(), verdict, side.support[own].mean(), label, side.cells.names[own].to_numpy(object))
+            )
+    table = pd.DataFrame(rows, columns=["modality", "n_cells", "verdict", "support", "label", "cells"])
+    table = table.sort_values("n_cells", ascending=False, kind="stable", ignore_index=True)
+    return table.drop(columns=["label"] * (labels_key is None) + ["modality"] * (len(sides) == 1))
+
+
+def _batch_of(result: Result, side: Side, stored: pd.DataFrame | None) -> np.ndarray:
+    if stored is not None and "(anchors)" in stored.index:
+        return np.where(side.status == Status.ANCHOR, "(anchors)", "(other cells)")
+    columns = [name for name in result.batch_keys(side) if has_annotation(result.data, side.mod, name)]
+    if not columns:
+        return np.full(side.adata.n_obs, "(all cells)")
+    return np.asarray(combined([batches(result.data, side.mod, name) for name in columns]), object)
