@@ -1,5 +1,3 @@
-import io
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -8,16 +6,6 @@ import scanpy as sc
 from matplotlib.colors import to_hex
 
 import dta
-
-
-@pytest.fixture(autouse=True)
-def _render_and_close():
-    yield
-    try:
-        for number in plt.get_fignums():
-            plt.figure(number).savefig(io.BytesIO(), dpi=20)
-    finally:
-        plt.close("all")
 
 
 @pytest.fixture

@@ -1,25 +1,49 @@
 """Values for the cells of all sides of a result, one side after the other."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
 from dta._core.checks import listing
 from dta._core.model import STATUS_NAMES
-from dta._data.cells import annotation, has_annotation, rows_in
+from dta._core.reduce.chunks import dense
+from dta._data.cells import annotation, batches, combined, has_annotation, rows_in
 from dta._data.features import find_features
-from dta._data.measurements import feature_values, named_columns
+from dta._data.measurements import feature_values, named_columns, open_values, read_columns
 from dta._data.result import Result, Side
 
 
+def origin(result: Result) -> str:
+    """Name what tells the aligned groups of cells apart."""
+    return "modality" if len(result.sides) > 1 else ", ".join(result.batch_keys(result.sides[0]))
+
+
+def read_query(result: Result, query: AnnData) -> Result:
+    """Open cells that were mapped onto `result`, as a result of one side whose record is that of the mapping."""
+    record = query.uns.get(result.keys.column("mapping")) if isinstance(query, AnnData) else None
+    if record is None or record.get("run") != result.record["run"]:
+        cause = "is not an AnnData with a record of its mapping" if record is None else "was mapped onto another result"
+        raise ValueError(f"`query` {cause}. Run `dta.tl.map_cells` with this object first.")
+    return Result(
+        query, result.keys, {**record, "params": {}}, (Side(query, record.get("modality"), None, result.keys),)
+    )
+
+
 def stacked_values(result: Result, name: str) -> pd.Categorical | np.ndarray:
-    """Read "modality", "status", an `.obs` column or a normalised feature; missing on a side that lacks it."""
+    """Read "modality", "status", "support", an `.obs` column or a feature; missing where a side lacks it."""
     sides = result.sides
     if name == "modality" and len(sides) > 1:
         return pd.Categorical.from_codes(
             np.repeat(np.arange(len(sides)), [side.adata.n_obs for side in sides]), [side.mod for side in sides]
         )
-    if name == result.keys.column("status") or (name == "status" and not _anywhere(result, name)):
-        return pd.Categorical.from_codes(np.concatenate([side.status for side in sides]), STATUS_NAMES)
+    if name == origin(result) and len(keys := result.batch_keys(sides[0])) > 1:
+        return combined([batches(result.data, None, column) for column in keys])
+    short = name.removeprefix(result.keys.column(""))
+    if short in ("status", "support") and (short != name or not _anywhere(result, name)):
+        values = np.concatenate([getattr(side, short) for side in sides])
+        return pd.Categorical.from_codes(values, STATUS_NAMES) if short == "status" else values
     for read in (_column, _feature):
         found = [read(result, side, own) if (own := _own_name(result, side, name)) else None for side in sides]
         if any(values is not None for values in found):
@@ -28,9 +52,18 @@ def stacked_values(result: Result, name: str) -> pd.Categorical | np.ndarray:
     raise KeyError(f"{name!r} is neither an `.obs` column nor a feature. The columns are {listing(columns)}.")
 
 
-def stacked_pairs(result: Result, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Turn rows of the first and of the last side into pairs of stacked rows."""
-    return np.column_stack([first, second + (result.sides[0].adata.n_obs if len(result.sides) == 2 else 0)])
+def stacked_rows(result: Result, side: int | np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Turn rows of the sides at some positions into stacked rows."""
+    return np.cumsum([0, *(own.adata.n_obs for own in result.sides)])[side] + rows
+
+
+def stacked_matches(result: Result) -> np.ndarray:
+    """Give the pairs of stacked rows that any of the couplings joins."""
+    found = []
+    for places in list(combinations(range(len(result.sides)), 2)) or [(0, 0)]:
+        pair = result if len(result.sides) < 3 else result.pair(*(result.sides[place].mod for place in places))
+        found.append(stacked_rows(result, np.array(places), np.column_stack(pair.coupling.nonzero())))
+    return np.concatenate(found)
 
 
 def stacked_basis(result: Result, basis: str | np.ndarray) -> np.ndarray:
@@ -70,7 +103,10 @@ def _feature(result: Result, side: Side, name: str) -> pd.Series | None:
     columns = find_features(side.adata.var, [name]) if side.adata.n_vars else [-1]
     if columns[0] < 0:
         return None
-    return pd.Series(feature_values(result, side, named_columns(side.adata, side.cells, name)).ravel())
+    columns = named_columns(side.adata, side.cells, name)
+    if "tool" not in result.record:  # mapped cells, which have no recipe of their own
+        return pd.Series(dense(read_columns(open_values(side.adata, side.mod).chunks, columns)).ravel())
+    return pd.Series(feature_values(result, side, columns).ravel())
 
 
 def _joined(found: list[pd.Series | None], sides: tuple[Side, ...]) -> pd.Categorical | np.ndarray:

@@ -10,7 +10,7 @@ from mudata import MuData
 from dta._core.graph.neighbors import nearest
 from dta._data.labels import has_labels, labelled_side, read_labels
 from dta._data.result import Result, read_result
-from dta._data.stacked import stacked_pairs
+from dta._data.stacked import stacked_rows
 from dta.pl._coupling import check_few
 from dta.pl._map import Map, color_bar
 from dta.pl._style import BLUE, FAINT, GREY, INK, RED, SKY, dot, frame, literal, panels
@@ -61,7 +61,7 @@ def anchors(
     """
     result = read_result(data, key)
     table = result.anchors
-    pairs = stacked_pairs(result, table["row1"].to_numpy(), table["row2"].to_numpy())
+    pairs = stacked_rows(result, table[["side1", "side2"]].to_numpy(), table[["row1", "row2"]].to_numpy())
     suspect = table["suspect"].to_numpy(bool) if "suspect" in table else np.zeros(len(table), bool)
     counts = None if labels_key is None else _count(result, labels_key, suspect)
     cells = Map.of(result, basis)

@@ -1,16 +1,19 @@
 """Draw cells on a two-dimensional map."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from dta._core.encoder import Placed
 from dta._core.graph.layout import Layout
+from dta._core.predict.mapping import place_on_map
+from dta._data.reference import LANDMARKS, landmark_rows
 from dta._data.result import Result
-from dta._data.stacked import stacked_basis
-from dta.pl._style import FAINT, INK, dot, frame, legend_beside, literal
+from dta._data.stacked import stacked_basis, stacked_rows
+from dta.pl._style import FAINT, GREY, INK, dot, frame, legend_beside, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,10 +37,14 @@ class Map:
     places: np.ndarray
     caption: str
     size: float
+    #: The map of other cells, drawn in grey beneath these.
+    backdrop: "Map | None" = None
 
     @classmethod
     def of(cls, result: Result, basis: str | np.ndarray | None = None, size: float | None = None) -> "Map":
-        """Use the user's `basis`, or else lay out the joint embedding. One result always gives the same map."""
+        """Use the user's `basis` or a reference's map, or else lay out the joint embedding, always in the same way."""
+        if basis is None and "reference" in result.record:
+            basis = np.concatenate([side.adata.obsm[result.keys.map] for side in result.sides])
         rng, n_cells = np.random.default_rng(0), sum(side.adata.n_obs for side in result.sides)
         rows = rng.permutation(n_cells)[:MOST_DOTS]
         locate: Callable[[np.ndarray], np.ndarray]
@@ -48,6 +55,20 @@ class Map:
         caption = f"{len(rows):,} of {n_cells:,} cells" if len(rows) < n_cells else ""
         return cls(locate, rows, locate(rows), caption, size or float(np.clip(30_000 / len(rows), 0.8, 20)))
 
+    @classmethod
+    def over(cls, result: Result, query: Result, basis: str | np.ndarray | None, size: float | None) -> "Map":
+        """Put mapped cells on the map of `result`: where `map_cells` did, or else among the nearest fitted cells."""
+        fitted, (new,) = cls.of(result, basis, size), query.sides
+        side = result.sides[0] if new.mod is None else result.side(new.mod)
+        places = new.adata.obsm.get(result.keys.map)
+        # Each stored coordinate is that of a landmark, which tells this map from any other of the same result.
+        if places is None or not np.isin(places[np.isfinite(places)], fitted.places).all():
+            rows = landmark_rows(result, side, LANDMARKS)
+            landmarks = fitted.locate(stacked_rows(result, result.index(side), rows))
+            places = place_on_map(landmarks, Placed.among(side.points[rows], new.points))
+            places[new.column("novelty").isna()] = np.nan
+        return replace(cls.of(query, places, size or 1.5 * fitted.size), backdrop=fitted)
+
     def groups(self, ax: "Axes", title: str, values: pd.Categorical, colors: Any, *, counted: bool = False) -> None:
         """Colour the cells by group, with a legend that can give each group's size."""
         from matplotlib.colors import to_rgba_array
@@ -55,11 +76,11 @@ class Map:
         codes, colors = values.codes[self.rows], to_rgba_array(colors)
         self._start(ax, title, codes < 0)
         self._dots(ax, codes >= 0, color=colors[codes[codes >= 0]])
-        if len(colors) > _MOST_NAMED:
+        if len(np.unique(values.codes)) > _MOST_NAMED:
             return
         names = [literal(name) for name in values.categories]
+        sizes = np.bincount(values.codes[values.codes >= 0], minlength=len(names))
         if counted:
-            sizes = np.bincount(values.codes[values.codes >= 0], minlength=len(names))
             names = [f"{name} ({size:,})" for name, size in zip(names, sizes, strict=True)]
         if len(names) > _UNNUMBERED:
             # Clusters already have short numbers, which a second numbering would confuse.
@@ -67,9 +88,13 @@ class Map:
             marks = names if short else [str(number + 1) for number in range(len(names))]
             self._mark(ax, codes, marks)
             names = names if short else [f"{mark}  {name}" for mark, name in zip(marks, names, strict=True)]
-        missing = bool((values.codes < 0).any())
-        handles = [dot(color) for color in [*colors, *[FAINT] * missing]]
-        legend_beside(ax, handles, names + ["none"] * missing, -(-len(handles) // _LEGEND_ROWS))
+        entries = [
+            (dot(color), name) for color, name, size in zip(colors, names, sizes, strict=True) if size or counted
+        ]
+        entries += [(dot(self._blank), "none")] * bool((values.codes < 0).any())
+        entries += [(dot(FAINT), "reference")] * (self.backdrop is not None)
+        handles, texts = zip(*entries, strict=True)
+        legend_beside(ax, handles, texts, -(-len(entries) // _LEGEND_ROWS))
 
     def shades(self, ax: "Axes", title: str, values: np.ndarray, **style: Any) -> Any:
         """Colour the drawn cells by one number each; return the dots, for a colour bar."""
@@ -88,10 +113,17 @@ class Map:
         frame(ax, title, self.caption)
         ax.set(xticks=[], yticks=[])
         ax.spines[:].set_visible(False)
+        if self.backdrop is not None:
+            self.backdrop._dots(ax, slice(None), color=FAINT)
         if missing.any():
-            self._dots(ax, missing, color=FAINT)
+            self._dots(ax, missing, color=self._blank)
 
-    def _dots(self, ax: "Axes", chosen: np.ndarray, **style: Any) -> Any:
+    @property
+    def _blank(self) -> str:
+        """The colour of cells without a value."""
+        return FAINT if self.backdrop is None else GREY
+
+    def _dots(self, ax: "Axes", chosen: np.ndarray | slice, **style: Any) -> Any:
         x, y = self.places[chosen].T
         return ax.scatter(x, y, s=self.size, linewidths=0, rasterized=True, **style)
 

@@ -11,9 +11,9 @@ from mudata import MuData
 
 from dta._data.labels import has_labels, transferred_name
 from dta._data.result import Result, read_result
-from dta._data.stacked import stacked_values
+from dta._data.stacked import origin, stacked_values
 from dta.pl._coupling import MOST_LABELS, Flows
-from dta.pl._embedding import draw_cells, origin
+from dta.pl._embedding import draw_cells
 from dta.pl._map import Map
 from dta.pl._mass_curve import mass_curve
 from dta.pl._style import BLUE, GREY, frame, note
@@ -67,7 +67,7 @@ def summary(
     cells = Map.of(result, basis)
     colors["status"] = "status"
     draw: dict[str, Callable[[Axes], object]] = {
-        panel: partial(draw_cells, cells=cells, result=result, name=name, values=values[panel], as_groups=True)
+        panel: partial(draw_cells, cells=cells, results=[result], name=name, values=values[panel], as_groups=True)
         for panel, name in colors.items()
     }
     if isinstance(data, MuData):
