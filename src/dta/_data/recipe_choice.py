@@ -36,7 +36,7 @@ def biological_features(var: pd.DataFrame, recipe: str | None, owner: str) -> np
         used &= ~np.asarray(var.index.astype(str).str.contains(_TAG_NAMES), bool)
     if not used.any():  # the tags themselves were asked for
         return ~used
-    kinds = types.map({name: _named(name) for name in types.unique()})
+    kinds = types.map({name: named_recipe(name) for name in types.unique()})
     present = list(kinds[used].dropna().unique())
     if len(present) < 2:
         return used
@@ -55,8 +55,8 @@ def choose_recipe(var: pd.DataFrame, mod: str | None, source: Source, logged: bo
     if _are_components(rows, min(own.lowest for own in contents)):
         return "components"
     values, n_features = max(contents, key=lambda own: own.lowest), len(var)
-    declared = next(filter(None, map(_named, _declared(var).unique())), None)
-    named, genes = _named(mod or ""), _are_genes(var.index)
+    declared = next(filter(None, map(named_recipe, _declared(var).unique())), None)
+    named, genes = named_recipe(mod or ""), _are_genes(var.index)
     kind = declared or (
         "atac"
         if are_peaks(var.index)
@@ -114,7 +114,8 @@ def _declared(var: pd.DataFrame) -> pd.Series:
     return pd.Series("", var.index) if column is None else var[column].astype(object).fillna("").astype(str)
 
 
-def _named(name: str) -> str | None:
+def named_recipe(name: str) -> str | None:
+    """Give the recipe that a word of `name` stands for, if any."""
     words = re.findall(r"[a-z]+", name.lower())
     found = [recipe for recipe, pattern in _WORDS.items() if any(re.fullmatch(pattern, word) for word in words)]
     # In `cite_rna` or `atac_gene_activity`, the other word names the assay.

@@ -1,8 +1,6 @@
 """`dta align`."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Sequence
-from pathlib import Path
+from argparse import ArgumentTypeError, Namespace
 from typing import Any, get_args
 
 from mudata import MuData
@@ -10,24 +8,14 @@ from mudata import MuData
 import dta
 from dta._core.checks import listing
 from dta._core.model import CostName, Settings, SolverName
-from dta._core.reduce.recipes import RECIPES
-from dta.cli._inputs import two_modalities
-from dta.cli._options import add_output_options, add_seed, chosen, flag, new_command
-from dta.cli._output import check_color, check_outputs, describe_alignment, save
+from dta.cli._inputs import modalities_together, read_feature_map
+from dta.cli._options import REPEATED, add, add_outputs, by_modality, chosen, flag, new_command, path
+from dta.cli._output import check_color, check_outputs, save_result
 
 _INFERRED = ("labels", "features")
 _KEYWORDS = ("shared", *_INFERRED)
-_BY_MODALITY = {
-    "layer": ("NAME", "the layer to read in place of .X"),
-    "use_rep": ("KEY", "an .obsm key, or X, to use as it stands, with no normalisation or SVD"),
-    "batch_key": ("COLUMN", "the .obs column of batches to correct within the modality"),
-    "recipe": ("NAME", f"the normalisation: {', '.join(RECIPES)} (default: by the modality's name and values)"),
-    "n_comps": ("N", "components of the SVD"),
-    "neighbors_key": ("KEY", "your own graph in place of the kernel"),
-    "weights_key": ("COLUMN", "the .obs column of the cells' relative masses"),
-    "labels_key": ("COLUMN", "the .obs column of cell types, for --anchors labels"),
-    "features_key": ("KEY", "the .obsm entry of shared features such as gene activity, for --anchors features"),
-}
+_READING = ("layer", "use_rep", "recipe", "n_comps", "neighbors_key", "weights_key")
+_BY_MODALITY = (*_READING, "batch_key", "keep", "labels_key", "features_key")
 _NUMBERS = {
     "n_neighbors": (int, "the neighbour whose distance is a cell's bandwidth"),
     "alpha": (float, "how fast the kernel decays"),
@@ -38,42 +26,34 @@ _NUMBERS = {
 }
 
 
-def add_command(commands: Any) -> ArgumentParser:
+def add_commands(commands: Any) -> None:
     """Describe the command."""
     examples = [
-        "rna.h5ad atac.h5ad --anchors pairs.csv -o aligned.h5mu",
-        "cells.h5mu --anchors is_bridge --layer rna=counts -o out.zarr --figure qc.png",
+        "study.h5mu --anchors anchor --batch-key batch -o aligned.h5mu --figure qc.png",
+        "rna.h5ad atac.h5ad --anchors pairs.csv --anchors features --gene-annotation genes.gtf -o out.zarr",
     ]
-    parser = new_command(commands, "align", "Align two modalities from a few cells known in both.", examples)
-    parser.add_argument(
-        "input",
-        nargs="+",
-        type=Path,
-        help="one file with both modalities, or one for each: .h5mu, .h5ad, .zarr, 10x .h5",
-    )
+    parser = new_command(commands, "align", run, *examples)
+    parser.add_argument("input", nargs="+", help="one multimodal file, or [MODALITY=]FILE for each modality")
     parser.add_argument(
         "--anchors",
         required=True,
-        help="the cells known in both: a CSV or TSV file with two names a line (or one, if both sides use it), "
-        "a boolean .obs column, or 'shared' for every name that is in both modalities; with no paired cells, "
-        "'labels' or 'features' infers anchors from those",
+        action="append",
+        help="the paired cells: a CSV or TSV file of their names, a boolean .obs column, or 'shared' for every name "
+        "that is in two modalities; 'labels' or 'features' infers anchors from those; repeat it to combine them",
     )
+    add(parser, "mod", **REPEATED, help="a modality to align; repeat it for each (default: all but tags and guides)")
     for side, place in (("1", "first"), ("2", "second")):
-        parser.add_argument(
-            f"--mod{side}", metavar="NAME", help=f"the {place} modality, or the name to give the {place} file's"
-        )
-    add_output_options(parser, ".h5mu")
-
-    group = parser.add_argument_group("input", "Give VALUE for both modalities, or MODALITY=VALUE once for each.")
-    for name, (metavar, text) in _BY_MODALITY.items():
-        group.add_argument(flag(name), action="append", metavar=metavar, help=text)
+        text = f"the {place} modality, or the name to give the {place} file's"
+        parser.add_argument(f"--mod{side}", metavar="NAME", help=text)
+    parser.add_argument("--gene-annotation", type=path, metavar="FILE", help="a GTF or BED file to link peaks to genes")
+    add(parser, "feature_map")
+    add_outputs(parser, "the data with results: .h5mu", "table", "quality", "figure", "color", "key_added")
+    group = parser.add_argument_group("input", "Give VALUE for all modalities, or MODALITY=VALUE for one.")
+    add(group, *_BY_MODALITY, **REPEATED, type=str)
 
     group = parser.add_argument_group("method")
     group.add_argument(
-        "--mass",
-        type=_mass,
-        metavar="SHARE",
-        help="the share of the smaller side to transport (default: auto, the knee)",
+        "--mass", type=_mass, metavar="SHARE", help="the share of the smaller side to transport (default: auto)"
     )
     group.add_argument("--no-refine", action="store_true", help="run the published method, exactly")
     for name, (kind, text) in _NUMBERS.items():
@@ -89,46 +69,36 @@ def add_command(commands: Any) -> ArgumentParser:
         action="store_true",
         help="also score hidden anchors, which takes some twenty more alignments",
     )
-    add_seed(group)
-    return parser
+    add(group, "seed")
 
 
 def run(args: Namespace) -> None:
-    """Read, align and save."""
+    """Put two or more modalities in one space, from a few paired cells or from shared labels or features."""
     check_outputs(args, MuData)
-    if args.cross_validate and args.anchors in _INFERRED:
-        raise ValueError(f"--cross-validate hides known pairs, and --anchors {args.anchors} gives none. Drop one.")
-    mdata, mods = two_modalities(args.input, (args.mod1, args.mod2))
+    known = [text for text in args.anchors if text not in _INFERRED]
+    if len(known) > 1:
+        raise ValueError(f"--anchors gives paired cells twice, as {listing(known)}. Put them in one table or column.")
+    if args.cross_validate and not known:
+        raise ValueError(f"--cross-validate hides known pairs, and --anchors {args.anchors[0]} gives none. Drop one.")
+    options = chosen(args, "mass", "cost", "solver", "key_added", "gene_annotation", *_NUMBERS)
+    options["feature_map"] = read_feature_map(args.feature_map, one_to_many=True)
+    if args.mod and (args.mod1 or args.mod2):
+        raise ValueError("Name the modalities with --mod, or with --mod1 and --mod2, but not both.")
+    mdata, mods = modalities_together(args.input, args.mod or [args.mod1, args.mod2])
     tables = [mdata, *(mdata.mod[mod] for mod in mods)]
     check_color(args.color, *tables)
-    options = chosen(args, "mass", "cost", "solver", "key_added", *_NUMBERS)
-    options |= {name: _by_modality(name, values, mods) for name, values in chosen(args, *_BY_MODALITY).items()}
-    anchors = args.anchors
-    if anchors not in _KEYWORDS and not any(anchors in table.obs for table in tables):
-        anchors = _read_anchors(anchors, mdata, mods)
-    dta.tl.align(mdata, *mods, anchors=anchors, refine=not args.no_refine, rng=args.seed, **options)
-    print(describe_alignment(mdata, args.key_added))
+    options |= {name: by_modality(name, values, mods) for name, values in chosen(args, *_BY_MODALITY).items()}
+    anchors: list[Any] = []
+    for text in dict.fromkeys(args.anchors):
+        is_file = text not in _KEYWORDS and not any(text in table.obs for table in tables)
+        if is_file and not path(text).exists():
+            raise KeyError(f"--anchors {text!r} is not a file, a column of `.obs`, or one of {listing(_KEYWORDS)}.")
+        anchors.append(dta.io.read_anchors(text, mdata, *mods) if is_file else text)
+    options["anchors"] = anchors if len(anchors) > 1 else anchors[0]
+    dta.tl.align(mdata, *mods, refine=not args.no_refine, rng=args.seed, **options)
     if args.cross_validate:
-        scores = dta.tl.cross_validate(mdata, args.color, key=args.key_added, rng=args.seed)
-        print(scores.round(3).to_string(index=False))
-    save(mdata, args)
-
-
-def _read_anchors(value: str, mdata: MuData, mods: Sequence[str]) -> Any:
-    if not Path(value).exists():
-        raise FileNotFoundError(
-            f"--anchors {value!r} is not a file, a column of `.obs`, or one of {listing(_KEYWORDS)}."
-        )
-    return dta.io.read_anchors(value, mdata, *mods)
-
-
-def _by_modality(name: str, values: list[str], mods: Sequence[str]) -> dict[str, Any]:
-    """Read `VALUE` and `MODALITY=VALUE`; the second wins for its modality."""
-    given = dict.fromkeys(mods, next((text for text in values[::-1] if "=" not in text), None))
-    given |= dict(text.split("=", 1) for text in values if "=" in text)
-    return {
-        mod: int(value) if name == "n_comps" and value and value.isdecimal() else value for mod, value in given.items()
-    }
+        dta.tl.cross_validate(mdata, args.color, key=args.key_added, rng=args.seed)
+    save_result(args, mdata, args.key_added, args.color)
 
 
 def _mass(text: str) -> float | str:

@@ -3,101 +3,152 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import anndata as ad
 from anndata import AnnData
 from mudata import MuData
 
 from dta._core.checks import listing
-from dta._data.cells import annotations, modality
-from dta._data.joining import join_sets
+from dta._data.cells import annotations, as_list, modality
+from dta._data.joining import batches_within, check_feature_map, join_sets, with_columns
+from dta._data.recipe_choice import named_recipe
 from dta._mudata import new_mudata
+from dta._warn import warn
+from dta.cli._options import path
 from dta.io import read
-from dta.io._read import MODALITY_NAMES, split_by_feature_type
+from dta.io._read import alignable, split_by_feature_type
+from dta.io._table import read_text, split_rows
 
-_WORDS = {"rna": "rna", "gex": "rna", "atac": "atac", "peaks": "atac", "adt": "adt", "prot": "adt", "protein": "adt"}
 
-
-def two_modalities(paths: Sequence[Path], mods: Sequence[str | None]) -> tuple[MuData, list[str]]:
-    """Read one multimodal file or a file for each side; give the names of the modalities to align too."""
-    if len(paths) > 2:
-        raise ValueError(f"Give one file with both modalities, or one file for each, not {len(paths)} files.")
-    if len(paths) == 1:
-        mdata = _multimodal(paths[0])
-        return mdata, _two_of(mdata, mods)
-    sides = [_one_modality(path, mod, f"--mod{side}") for side, path, mod in zip("12", paths, mods, strict=True)]
-    names = [mod or _name(adata, path) for mod, adata, path in zip(mods, sides, paths, strict=True)]
-    names = [name + side * (name == "mod" or names[0] == names[1]) for side, name in zip("12", names, strict=True)]
+def modalities_together(texts: Sequence[str], mods: Sequence[str | None]) -> tuple[MuData, list[str]]:
+    """Read one multimodal file or a file for each modality; give the names of the modalities to align too."""
+    given, files = zip(*map(_name_and_path, texts), strict=True)
+    if len(files) == 1:
+        mdata = multimodal(files[0], "Give the other modality's file too.")
+        return mdata, _choose(mdata, [*mods, None][: max(len(mods), 2)])
+    if len(mods) > len(files):
+        raise ValueError(f"--mod names {len(mods)} modalities for {len(files)} files. Give a file for each.")
+    wanted = [name or mod for name, mod in zip(given, [*mods, *[None] * len(files)], strict=False)]
+    sides = [one_modality(file, mod, "MODALITY=FILE") for file, mod in zip(files, wanted, strict=True)]
+    names = [mod or _name(adata, file) for mod, adata, file in zip(wanted, sides, files, strict=True)]
+    names = [name + str(side) * (name == "mod" or names.count(name) > 1) for side, name in enumerate(names, 1)]
     return new_mudata(dict(zip(names, sides, strict=True))), names
 
 
-def batches_together(paths: Sequence[Path], mod: str | None, batch_key: str) -> AnnData:
-    """Read one file of batches, or join several. A file without the column `batch_key` is one batch."""
-    parts = [_one_modality(path, mod, "--mod") for path in paths]
-    if len(parts) == 1:
-        return parts[0]
-    sets = dict(zip(_labels(paths), parts, strict=True))
-    for label, part in sets.items():
-        part.var_names_make_unique()
-        if batch_key not in part.obs:
-            part.obs[batch_key] = label
-    adata = join_sets(sets, "the files", keep_layers=True)
-    embeddings = ad.concat([AnnData(obs=part.obs[[]], obsm=dict(part.obsm)) for part in parts], index_unique="-")
+def batches_together(texts: Sequence[Any], mod: str | None, batch_key: Any, feature_map: Any = None) -> AnnData:
+    """Read one file of batches, or join several. A file without a column of `batch_key` is one batch in it."""
+    sets = {name: one_modality(file, mod, "--mod") for name, file in named_files(texts).items()}
+    if len(sets) == 1:
+        if feature_map:
+            raise ValueError("--feature-map matches the features of several files, and there is one. Leave it out.")
+        return sets.popitem()[1]
+    check_feature_map(feature_map, sets.values())
+    own = {column for part in sets.values() for column in part.obs}
+    filled = [column for column in as_list(batch_key) if column in own or column != "dataset"]
+    if absent := [column for column in filled if column not in {*own, "batch"}]:
+        warn(f"No file has the column {listing(absent)}, so each file is one batch in it.")
+    obs = {}
+    for name, part in sets.items():
+        table = with_columns(part.obs, batch=batches_within(name, [part.obs]), cell=part.obs_names)
+        obs[name] = table.assign(**{column: name for column in filled if column not in table})
+    # As in `dta.pp.concat`, but layers and embeddings stay, for --layer and --use-rep.
+    adata = join_sets(sets, "the files", feature_map=feature_map, obs=obs, keep_layers=True)
+    embeddings = ad.concat(
+        [AnnData(obs=part.obs[[]], obsm=dict(part.obsm)) for part in sets.values()], index_unique="-"
+    )
     embeddings.obs_names = adata.obs_names
     adata.obsm = dict(embeddings.obsm)
-    if batch_key == "dataset":
+    if "dataset" in filled:
         # The user's batches keep their column, and what is missing must then be told from the zeros.
         adata.obs["dataset"] = adata.obs.pop("original_dataset")
         del adata.varm["measured"]
     return adata
 
 
-def _multimodal(path: Path) -> MuData:
-    data = read(path)
-    if isinstance(data, MuData):
-        return data
-    if len(_feature_types(data)) < 2:
-        raise ValueError(f"{str(path)!r} holds only one modality. Give the other modality's file too.")
-    return new_mudata(split_by_feature_type(data))
+def named_files(texts: Sequence[Any], alone: str = "only") -> dict[str, Path]:
+    """Read `[NAME=]FILE`. Files without a name get the last part of their paths that tells them apart."""
+    given = [_name_and_path(str(text)) for text in texts]
+    unnamed = [file for name, file in given if not name]
+    stems = [Path(re.sub(r"(\.(h5|h5ad|h5mu|zarr|mtx))?(\.gz)?$", "", str(file.absolute()))) for file in unnamed]
+    levels = [(alone,)] if len(given) == 1 else zip(*(reversed(stem.parts) for stem in stems), strict=False)
+    labels = iter(next((parts for parts in levels if len(set(parts)) == len(unnamed)), ()))
+    files = {name or next(labels, ""): file for name, file in given}
+    if min(len(files), len({file.resolve() for _, file in given})) < len(given):
+        raise ValueError(f"Nothing tells {listing(texts)} apart. Give each file once, under its own name: NAME=FILE.")
+    return files
 
 
-def _two_of(mdata: MuData, mods: Sequence[str | None]) -> list[str]:
-    for mod in filter(None, mods):
-        modality(mdata, mod)
-    others = sorted((mod for mod in mdata.mod if mod not in mods), key=lambda mod: mod.lower() != "rna")
-    if None in mods and len(others) != list(mods).count(None):
-        raise ValueError(f"The file holds {listing(mdata.mod)}. Name the two to align with --mod1 and --mod2.")
-    return [mod or others.pop(0) for mod in mods]
+def multimodal(file: Path, remedy: str) -> MuData:
+    """Read a file that must hold several modalities."""
+    data = _read(file)
+    if isinstance(data, AnnData) or len(data.mod) < 2:
+        raise ValueError(f"{str(file)!r} holds only one modality. {remedy}")
+    return data
 
 
-def _one_modality(path: Path, mod: str | None, option: str) -> AnnData:
-    data = read(path)
+def one_modality(file: Path, mod: str | None, option: str) -> AnnData:
+    """Read a file's only modality, tags and guides aside, or else the one that `option` named."""
+    data = _read(file)
     if isinstance(data, AnnData):
-        if len(_feature_types(data)) < 2:
-            return data
-        data = new_mudata(split_by_feature_type(data))
-    if mod is None and len(data.mod) > 1:
-        raise ValueError(f"{str(path)!r} holds {listing(data.mod)}. Choose one with {option}.")
-    mod = mod or next(iter(data.mod))
+        return data
+    choices = _candidates(data) or list(data.mod)
+    if mod not in data.mod and len(choices) > 1:
+        raise ValueError(f"{str(file)!r} holds {listing(data.mod)}. Choose one with {option}.")
+    mod = mod or choices[0]
     adata = modality(data, mod)
     adata.obs = annotations(data, mod)
     return adata
 
 
+def read_feature_map(file: Path | None, *, one_to_many: bool = False) -> dict[str, Any] | None:
+    """Read two columns of names. A header does no harm, since it names no feature."""
+    if file is None:
+        return None
+    text, matches = read_text(file), dict[str, list[str]]()
+    tables = (split_rows(text, delimiter).values() for delimiter in "\t;,")
+    for name, match in next((rows for rows in tables if set(map(len, rows)) == {2}), ()):
+        matches[name] = list(dict.fromkeys([*matches.get(name, ()), match]))
+    if not matches:
+        raise ValueError(f"--feature-map {str(file)!r} must have two names on each line, as in 'T4,CD4'.")
+    if not one_to_many and (repeated := [name for name, own in matches.items() if len(own) > 1]):
+        raise ValueError(f"--feature-map {str(file)!r} gives {listing(repeated)} several matches. Keep one.")
+    return {name: own if len(own) > 1 else own[0] for name, own in matches.items()}
+
+
+def _name_and_path(text: str) -> tuple[str, Path]:
+    name, file = text.split("=", 1) if re.match(r"[^/=]+=", text) and not path(text).exists() else ("", text)
+    return name, path(file)
+
+
+def _read(file: Path) -> AnnData | MuData:
+    data = read(file)
+    is_mixed = isinstance(data, AnnData) and len(_feature_types(data)) > 1
+    return new_mudata(split_by_feature_type(data)) if is_mixed else data
+
+
+def _candidates(mdata: MuData) -> list[str]:
+    """List the modalities that neither their names nor their feature types mark as tags or guides, RNA first."""
+    mods = [mod for mod in alignable(mdata.mod) if alignable(_feature_types(mdata.mod[mod]) or [mod])]
+    return sorted(mods, key=lambda mod: mod.lower() != "rna")
+
+
+def _choose(mdata: MuData, mods: list[str | None]) -> list[str]:
+    for mod in filter(None, mods):
+        modality(mdata, mod)
+    others = [mod for mod in _candidates(mdata) if mod not in mods]
+    if not any(mods) and len(others) > 1:
+        return others
+    if None in mods and len(others) != mods.count(None):
+        raise ValueError(f"The file holds {listing(mdata.mod)}. Name two or more to align, each with --mod.")
+    return [mod or others.pop(0) for mod in mods]
+
+
 def _feature_types(adata: AnnData) -> list[str]:
-    return list(adata.var["feature_types"].dropna().unique()) if "feature_types" in adata.var else []
+    return list(map(str, adata.var["feature_types"].dropna().unique())) if "feature_types" in adata.var else []
 
 
-def _name(adata: AnnData, path: Path) -> str:
-    """Tell the modality from the features' type or the file's name. A wrong guess would choose a wrong recipe."""
-    declared = {MODALITY_NAMES[kind] for kind in _feature_types(adata) if kind in MODALITY_NAMES}
-    named = declared or {_WORDS[word] for word in re.findall("[a-z]+", path.stem.lower()) if word in _WORDS}
-    return named.pop() if len(named) == 1 else "mod"
-
-
-def _labels(paths: Sequence[Path]) -> list[str]:
-    """Name files by the last part of their paths that tells them apart, as Cell Ranger calls every output the same."""
-    for parts in zip(*(reversed(path.absolute().with_suffix("").parts) for path in paths), strict=False):
-        if len(set(parts)) == len(paths):
-            return list(parts)
-    raise ValueError(f"Nothing in their paths tells {listing(paths)} apart. Give each file once, under its own name.")
+def _name(adata: AnnData, file: Path) -> str:
+    """Tell the modality from the features' type or the file's name."""
+    recipe = next(filter(None, map(named_recipe, [*_feature_types(adata), file.name])), "mod")
+    return "adt" if recipe == "protein" else recipe

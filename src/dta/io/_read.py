@@ -1,6 +1,7 @@
 """Open h5mu, h5ad, zarr and 10x files."""
 
 import gzip
+import re
 import shutil
 import warnings
 import zlib
@@ -30,7 +31,7 @@ MODALITY_NAMES = {
     "ADT": "adt",
 }
 #: Features that label cells and do not describe their state, in lower case; and those of no stated type.
-_TAGS = ("multiplexing capture", "crispr guide capture", "antigen capture", "custom", "hto", "cmo", "gdo", "unknown")
+_TAGS = r"multiplex|crispr|guide|hash|antigen capture|(?<![a-z])(hto|cmo|gdo|s?grna)s?(?![a-z])|^(custom|unknown)$"
 _FORMATS = "an .h5mu or .h5ad file, a .zarr folder, or Cell Ranger's feature-barcode .h5 or matrix.mtx"
 
 
@@ -114,7 +115,7 @@ def split_by_feature_type(adata: AnnData) -> dict[str, AnnData]:
 
 def alignable(mods: Iterable[str]) -> list[str]:
     """Keep the modalities, or feature types, that may be chosen unasked: not sample tags, guides and the like."""
-    return [mod for mod in mods if mod.lower() not in _TAGS]
+    return [mod for mod in mods if not re.search(_TAGS, mod.lower())]
 
 
 def read_slots(group: Any, names: Iterable[str]) -> dict[str, Any]:

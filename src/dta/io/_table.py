@@ -34,8 +34,8 @@ def read_columns(path: Path, names: Set[str]) -> tuple[list[int], list[Column]]:
 
     The cell `names` decide what a guess otherwise would: the delimiter, and where titles and the header end.
     """
-    text = _text(path)
-    rows = max((_split(text, delimiter) for delimiter in _DELIMITERS), key=lambda rows: _fit(rows, names))
+    text = read_text(path)
+    rows = max((split_rows(text, delimiter) for delimiter in _DELIMITERS), key=lambda rows: _fit(rows, names))
     if not rows:
         raise ValueError(f"{str(path)!r} is empty. List one anchor on each line.")
     start = _first_data_line(path, rows, names)
@@ -52,7 +52,8 @@ def read_columns(path: Path, names: Set[str]) -> tuple[list[int], list[Column]]:
     return list(data), [column for column in columns if column.title or any(column.values)]
 
 
-def _text(path: Path) -> str:
+def read_text(path: Path) -> str:
+    """Decode a table, which may be gzipped."""
     from charset_normalizer import from_bytes
 
     try:
@@ -68,7 +69,7 @@ def _text(path: Path) -> str:
     return str(text)
 
 
-def _split(text: str, delimiter: str) -> _Rows:
+def split_rows(text: str, delimiter: str) -> _Rows:
     """Give the rows that are not blank by their line number, without stray spaces or trailing empty fields."""
     rows = {}
     # Line by line, so that a stray quote cannot swallow the lines below it.
