@@ -8,32 +8,10 @@ import numpy as np
 import pytest
 
 import dta
-from dta.cli import build_parser, main
+from dta.cli import build_parser
 
 PNG = b"\x89PNG"
 ALIGN = "align cells.h5mu --anchors anchor -o out.h5mu"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run a command line in an empty folder; give its status and what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        try:
-            status = main(line.split())
-        except SystemExit as stop:
-            status = stop.code
-        return status, *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def cells(run, counts):
-    counts.obs["anchor"] = np.arange(counts.n_obs) % 4 == 0
-    dta.io.write(counts, "cells.h5mu")
-    return counts
 
 
 def assert_same_embedding(path, expected, key="X_dta"):
@@ -93,14 +71,29 @@ def test_the_figure_and_scores_are_saved(run, cells):
         (f"{ALIGN} --cost all_steps", 1, "--no-refine"),
         (f"{ALIGN} --layer raw", 1, "There is no 'raw'"),
         (f"{ALIGN} --mod2 adt", 1, "no modality 'adt'"),
-        (f"{ALIGN} --anchors absent.csv", 1, "not a file, a column"),
-        (f"{ALIGN} --anchors cells.h5mu", 1, "not UTF-8 text"),
+        ("align cells.h5mu --anchors absent.csv -o out.h5mu", 1, "not a file, a column"),
+        ("align cells.h5mu --anchors cells.h5mu -o out.h5mu", 1, "not UTF-8 text"),
         (f"{ALIGN} --figure qc.png --color celltype", 1, "--color 'celltype'"),
-        (f"{ALIGN} --anchors features --cross-validate", 1, "--cross-validate hides known pairs"),
+        ("align cells.h5mu --anchors features --cross-validate -o out.h5mu", 1, "--cross-validate hides known pairs"),
         (f"{ALIGN} --figure qc.doc", 1, "End the name in .png"),
-        (f"{ALIGN} -o cells.h5mu", 1, "replace it with --overwrite"),
-        (f"{ALIGN} -o out.h5ad", 1, "End the name in .h5mu"),
-        (f"{ALIGN} -o absent/out.h5mu", 1, "no folder 'absent'"),
+        ("align cells.h5mu --anchors anchor -o cells.h5mu", 1, "replace it with --overwrite"),
+        ("align cells.h5mu --anchors anchor -o out.h5ad", 1, "End the name in .h5mu"),
+        ("align cells.h5mu --anchors anchor -o absent/out.h5mu", 1, "no folder 'absent'"),
+        (f"{ALIGN} -o other.h5mu", 2, "-o takes one value"),
+        (f"{ALIGN} --seed 0 --seed 1", 2, "--seed takes one value"),
+        (f"{ALIGN} --layer a --layer b", 1, "--layer takes one value for each modality"),
+        (f"{ALIGN} --recipe rna=rna --recipe rna=scale", 1, "--recipe takes one value for each modality"),
+        (f"{ALIGN} --anchors shared", 1, "gives paired cells twice"),
+        (f"{ALIGN} --anchors labels", 1, "--anchors labels and --labels-key"),
+        (f"{ALIGN} --keep cell_type", 1, "so it needs --batch-key"),
+        (f"{ALIGN} --threads 0", 1, "--threads must be a positive whole number, -1 for all CPUs, not 0"),
+        (f"{ALIGN} --table cells.xlsx", 1, "End the name in .csv"),
+        (f"{ALIGN} --quality absent/qc.json", 1, "no folder 'absent'"),
+        (f"{ALIGN} --feature-map absent.csv", 1, "absent.csv"),
+        ("mosaic --bridge cells.h5mu --unpaired rna.h5ad -o out.h5mu", 1, "a modality and then its files"),
+        ("transfer cells.h5mu --labels-key cell_type", 1, "Nothing would be saved"),
+        ("transfer cells.h5mu --labels-key cell_type --table t.csv", 1, "a file that `dta align` or"),
+        ("impute cells.h5mu -o out.h5ad", 1, "Say what to predict"),
         ("align absent.h5mu --anchors shared -o out.h5mu", 1, "no file 'absent.h5mu'"),
         ("integrate cells.h5mu -o out.h5ad", 1, "Choose one with --mod"),
         ("integrate cells.h5mu --mod rna -o out.h5ad", 1, "no column 'batch'"),
@@ -131,7 +124,7 @@ def test_a_job_that_is_stopped_while_saving_leaves_nothing(run, cells, monkeypat
 
 
 def test_integrate_gives_the_result_of_the_api(run):
-    adata = dta.datasets.splatter_batches(80, n_batches=2, n_genes=100)
+    adata = dta.datasets.splatter_batches(80, n_batches=2, n_genes=600)
     adata.obs["donor"] = adata.obs["batch"].cat.codes
     pairs = list(zip(*(adata.obs_names[adata.obs["donor"] == donor][:3] for donor in (0, 1)), strict=True))
     Path("pairs.tsv").write_text("".join(f"{first}\t{second}\n" for first, second in pairs))
@@ -144,7 +137,7 @@ def test_integrate_gives_the_result_of_the_api(run):
 
 
 def test_files_of_the_same_name_become_batches_named_by_their_folders(run):
-    adata = dta.datasets.splatter_batches(80, n_batches=2, n_genes=100)
+    adata = dta.datasets.splatter_batches(80, n_batches=2, n_genes=600)
     for code, folder in enumerate(["mouse1/outs", "mouse2/outs"]):
         part = adata[adata.obs["batch"].cat.codes == code].copy()
         part.obs = part.obs[["cell_type"]].set_axis([f"cell{row}" for row in range(80)])
@@ -166,12 +159,18 @@ def test_the_demo_scores_well_and_keeps_an_earlier_figure(run):
     assert Path("dta_demo_2.png").read_bytes().startswith(PNG)
 
 
-@pytest.mark.parametrize("command", ["align", "integrate", "demo"])
+@pytest.mark.parametrize("command", ["mosaic", "align", "integrate", "transfer", "impute", "reference", "map", "demo"])
 def test_the_examples_in_the_help_are_valid(run, command):
     status, out, _ = run(f"{command} --help")
     assert status == 0
     examples = out.split("examples:\n")[1].splitlines()
-    assert [build_parser().parse_args(example.split()[1:]).command for example in examples] == [command] * 2
+    assert {build_parser().parse_args(example.split()[1:]).command for example in examples} == {command}
+
+
+def test_the_commands_in_the_manual_are_valid():
+    page = (Path(__file__).parents[2] / "docs/cli.md").read_text().replace("\\\n", "")
+    lines = re.findall("^dta (.*)", page, re.MULTILINE)
+    assert len({build_parser().parse_args(line.split()).command for line in lines}) == 8
 
 
 @pytest.mark.parametrize(

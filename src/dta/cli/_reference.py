@@ -69,5 +69,4 @@ def map_cells(args: Namespace) -> None:
         imputed = query.obsm.get(result.keys.imputed, query.obs[[]])
         return pd.concat([cells, imputed.add_prefix("imputed_").set_axis(cells.index)], axis=1)
 
-    color = columns[0] if columns else None
-    save(args, query, quality, table, lambda: dta.pl.embedding(atlas, color, query=query, key=args.key))
+    save(args, query, quality, table, lambda: dta.pl.embedding(atlas, [*names, "status"], query=query, key=args.key))

@@ -82,8 +82,9 @@ def cell_table(
         table = obs.filter(dict.fromkeys(wanted)).rename(columns={"cell": "original_name", "modality": "obs_modality"})
         if mod is not None:
             table.insert(0, "modality", mod)
-        # As objects, labels that are numbers stay whole beside missing ones.
-        tables.append(table.astype(dict.fromkeys(table.select_dtypes(exclude="floating"), object)))
+        # With pandas' own integers, labels that are numbers stay whole beside missing ones.
+        labels = table.select_dtypes(exclude="floating").astype(object).convert_dtypes()
+        tables.append(table.assign(**labels))
     return pd.concat(tables).rename_axis("cell")
 
 
