@@ -79,13 +79,13 @@ def test_repeated_batches_and_anchors_all_reach_align(run, cells):
 
 def test_mosaic_gives_the_object_of_the_api(run, counts):
     first, second, rna = counts[:50].copy(), counts[50:100].copy(), counts[100:]["rna"].copy()
-    other = rna[50:].copy()
+    other, renamed = rna[50:].copy(), MuData({"gex": second["rna"], "atac": second["atac"]})
     other.var_names = ["mine", *other.var_names[1:]]
     Path("map.csv").write_text(f"from;to\nmine;{rna.var_names[0]}\n", "utf-16")
-    for name, data in {"a.h5mu": first, "b.h5mu": second, "lab1.h5ad": rna[:50], "c.h5ad": other}.items():
+    for name, data in {"a.h5mu": first, "b.h5mu": renamed, "lab1.h5ad": rna[:50], "c.h5ad": other}.items():
         dta.io.write(data, name)
     line = "mosaic --bridge one=a.h5mu b.h5mu --unpaired rna lab1.h5ad --unpaired rna lab2=c.h5ad"
-    status, out, _ = run(f"{line} --feature-map map.csv -o study.h5mu")
+    status, out, _ = run(f"{line} --rename gex rna --feature-map map.csv -o study.h5mu")
     assert status == 0
     assert "120 features, 120 of them in every set" in out
     sets = {"lab1": rna[:50], "lab2": other}
@@ -168,6 +168,7 @@ def test_impute_gives_the_values_of_the_api(run, aligned):
     np.testing.assert_allclose(scores, expected.var["held_out_correlation"], atol=1e-5)
 
 
+@pytest.mark.filterwarnings("always:No file has the column")
 def test_files_are_integrated_kept_as_a_reference_and_mapped_onto(run):
     adata = dta.datasets.splatter_batches(120, n_genes=600)
     for name, (_, obs) in zip(("a", "b", "new"), adata.obs.groupby("batch", observed=True), strict=True):
@@ -175,7 +176,8 @@ def test_files_are_integrated_kept_as_a_reference_and_mapped_onto(run):
         part.obs = part.obs[["cell_type"]].assign(batch=["1", "2"] * 60, sex=list("ffmm") * 30)
         dta.io.write(part, f"{name}.h5ad")
     line = "integrate a.h5ad b.h5ad --batch-key batch --batch-key site --keep sex -o all.h5ad --quality qc.json"
-    assert run(line)[0] == 0
+    status, _, err = run(line)
+    assert status == 0, err
     quality = read_quality("qc.json")
     assert [row["batch"] for row in quality["datasets"]] == ["a:1, a", "a:2, a", "b:1, b", "b:2, b"]
     assert "No file has the column 'site'" in quality["warnings"][0]
@@ -189,3 +191,16 @@ def test_files_are_integrated_kept_as_a_reference_and_mapped_onto(run):
     np.testing.assert_allclose(table[f"imputed_{gene}"], dta.io.read("out.h5ad").obsm["dta_imputed"][gene], atol=1e-5)
     assert read_quality("map.json")["cells"][0]["n_cells"] == 120
     assert Path("map.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_gene_annotation_and_a_feature_map_reach_align(run, cells, monkeypatch):
+    def stop(*_, **options):
+        given.update(options)
+        raise ValueError
+
+    given = {}
+    monkeypatch.setattr(dta.tl, "align", stop)
+    Path("map.csv").write_text("CD8,CD8A\nCD8,CD8B\n")
+    run("align cells.h5mu --anchors features --gene-annotation genes.bed --feature-map map.csv -o out.h5mu")
+    assert given["gene_annotation"] == Path("genes.bed")
+    assert given["feature_map"] == {"CD8": ["CD8A", "CD8B"]}

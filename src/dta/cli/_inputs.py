@@ -1,7 +1,7 @@
 """Turn the files on a command line into one MuData or AnnData."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,9 +44,9 @@ def batches_together(texts: Sequence[Any], mod: str | None, batch_key: Any, feat
             raise ValueError("--feature-map matches the features of several files, and there is one. Leave it out.")
         return sets.popitem()[1]
     check_feature_map(feature_map, sets.values())
-    own = {column for part in sets.values() for column in part.obs}
+    own = {name for part in sets.values() for name in with_columns(part.obs, batch="")}
     filled = [column for column in as_list(batch_key) if column in own or column != "dataset"]
-    if absent := [column for column in filled if column not in {*own, "batch"}]:
+    if absent := [column for column in filled if column not in own]:
         warn(f"No file has the column {listing(absent)}, so each file is one batch in it.")
     obs = {}
     for name, part in sets.items():
@@ -54,9 +54,7 @@ def batches_together(texts: Sequence[Any], mod: str | None, batch_key: Any, feat
         obs[name] = table.assign(**{column: name for column in filled if column not in table})
     # As in `dta.pp.concat`, but layers and embeddings stay, for --layer and --use-rep.
     adata = join_sets(sets, "the files", feature_map=feature_map, obs=obs, keep_layers=True)
-    embeddings = ad.concat(
-        [AnnData(obs=part.obs[[]], obsm=dict(part.obsm)) for part in sets.values()], index_unique="-"
-    )
+    embeddings = ad.concat([AnnData(obs=own.obs[[]], obsm=dict(own.obsm)) for own in sets.values()], index_unique="-")
     embeddings.obs_names = adata.obs_names
     adata.obsm = dict(embeddings.obsm)
     if "dataset" in filled:
@@ -79,12 +77,17 @@ def named_files(texts: Sequence[Any], alone: str = "only") -> dict[str, Path]:
     return files
 
 
-def multimodal(file: Path, remedy: str) -> MuData:
+def multimodal(file: Path, remedy: str, rename: Mapping[str, str] | None = None) -> MuData:
     """Read a file that must hold several modalities."""
     data = _read(file)
     if isinstance(data, AnnData) or len(data.mod) < 2:
         raise ValueError(f"{str(file)!r} holds only one modality. {remedy}")
-    return data
+    if not rename:
+        return data
+    renamed = {rename.get(mod, mod): _annotated(data, mod) for mod in data.mod}
+    if len(renamed) < len(data.mod):
+        raise ValueError(f"--rename gives two modalities of {str(file)!r} the same name.")
+    return new_mudata(renamed)
 
 
 def one_modality(file: Path, mod: str | None, option: str) -> AnnData:
@@ -95,10 +98,7 @@ def one_modality(file: Path, mod: str | None, option: str) -> AnnData:
     choices = _candidates(data) or list(data.mod)
     if mod not in data.mod and len(choices) > 1:
         raise ValueError(f"{str(file)!r} holds {listing(data.mod)}. Choose one with {option}.")
-    mod = mod or choices[0]
-    adata = modality(data, mod)
-    adata.obs = annotations(data, mod)
-    return adata
+    return _annotated(data, mod or choices[0])
 
 
 def read_feature_map(file: Path | None, *, one_to_many: bool = False) -> dict[str, Any] | None:
@@ -119,6 +119,11 @@ def read_feature_map(file: Path | None, *, one_to_many: bool = False) -> dict[st
 def _name_and_path(text: str) -> tuple[str, Path]:
     name, file = text.split("=", 1) if re.match(r"[^/=]+=", text) and not path(text).exists() else ("", text)
     return name, path(file)
+
+
+def _annotated(mdata: MuData, mod: str) -> AnnData:
+    modality(mdata, mod).obs = annotations(mdata, mod)
+    return mdata.mod[mod]
 
 
 def _read(file: Path) -> AnnData | MuData:

@@ -23,6 +23,7 @@ def add_commands(commands: Any) -> None:
     text = "a modality of a bridge, and files of cells measured in it alone; repeat it for each modality"
     parser.add_argument("--unpaired", **REPEATED, nargs="+", metavar=("MODALITY", "[SAMPLE=]FILE"), help=text)
     add(parser, "layer", **REPEATED, help="the layer of counts in every file; MODALITY=NAME for one modality")
+    parser.add_argument("--rename", **REPEATED, nargs=2, metavar=("OLD", "NEW"), help="rename a modality of a bridge")
     add(parser, "feature_map")
     add_outputs(parser, "the joined data: .h5mu")
 
@@ -36,7 +37,8 @@ def run(args: Namespace) -> None:
             raise ValueError("--unpaired takes a modality and then its files, as in `--unpaired rna rna.h5ad`.")
         texts.setdefault(mod, []).extend(files)
     remedy = "A bridge has the same cells in two or more; give this file with --unpaired."
-    bridges = {name: multimodal(file, remedy) for name, file in named_files(args.bridge, "bridge").items()}
+    rename = by_modality("rename", ["=".join(pair) for pair in args.rename or ()], [])
+    bridges = {name: multimodal(file, remedy, rename) for name, file in named_files(args.bridge, "bridge").items()}
     unpaired = {
         mod: {name: one_modality(file, mod, "--unpaired") for name, file in named_files(own).items()}
         for mod, own in texts.items()

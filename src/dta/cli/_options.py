@@ -70,6 +70,14 @@ def new_command(commands: Any, name: str, run: Callable[[Namespace], None], *exa
     return parser
 
 
+def result_command(commands: Any, name: str, run: Callable[[Namespace], None], example: str) -> ArgumentParser:
+    """Add a command that starts from a saved result."""
+    parser = new_command(commands, name, run, example)
+    parser.add_argument("input", type=path, help="a file from `dta align`, `dta integrate` or `dta reference`")
+    add(parser, "key")
+    return parser
+
+
 def add(group: Any, *names: str, **how: Any) -> None:
     """Add options from `OPTIONS`. `how` changes what argparse is told about them."""
     for name in names:
@@ -99,7 +107,7 @@ def by_modality(name: str, values: list[str], mods: list[str]) -> dict[str, Any]
         own = given.setdefault(mod, [])
         own.append(int(value) if name == "n_comps" and value.isdecimal() else value)
         if len(own) > 1 and name != "batch_key":
-            raise ValueError(f"{flag(name)} takes one value for each modality. Give each once, as MODALITY=VALUE.")
+            raise ValueError(f"{flag(name)} takes one value for each modality. Give each once.")
     given = (dict.fromkeys(mods, given.pop("")) if "" in given else {}) | given
     return {mod: own if len(own) > 1 else own[0] for mod, own in given.items()}
 

@@ -13,7 +13,7 @@ from mudata import MuData
 
 import dta
 from dta._core.checks import listing
-from dta.cli._options import chosen, flag
+from dta.cli._options import chosen
 from dta.cli._report import judge, result_table, summary
 from dta.io._atomic import check_destination, staged
 from dta.io._write import check_suffix
@@ -27,18 +27,14 @@ def check_outputs(args: Namespace, kind: type | None = None) -> None:
     """Refuse the outputs before the work, not after it. `kind` is the type of the data, once that is known."""
     paths = chosen(args, *_OUTPUTS)
     if not paths:
-        raise ValueError(
-            f"Nothing would be saved. Give {' or '.join(flag(name) for name in _OUTPUTS if name in args)}."
-        )
+        raise ValueError("Nothing would be saved. Give --output, --table or --quality.")
     for name, path in paths.items():
         if name == "output" and kind is not None:
             check_suffix(path, kind)
         elif name == "table":
             table_delimiter(path)
         elif name in _SUFFIXES and path.suffix.lower() not in _SUFFIXES[name]:
-            raise ValueError(
-                f"Cannot save {flag(name)} as {str(path)!r}. End the name in {' or '.join(_SUFFIXES[name])}."
-            )
+            raise ValueError(f"Cannot save as {str(path)!r}. End the name in {' or '.join(_SUFFIXES[name])}.")
         check_destination(path, args.overwrite)
 
 

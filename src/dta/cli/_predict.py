@@ -6,27 +6,24 @@ from typing import Any
 from anndata import AnnData
 
 import dta
-from dta.cli._options import REPEATED, SEVERAL, add, add_outputs, chosen, new_command, path
+from dta.cli._options import REPEATED, SEVERAL, add, add_outputs, chosen, result_command
 from dta.cli._output import check_outputs, save, save_result
 from dta.cli._report import summary
 
 
 def add_commands(commands: Any) -> None:
     """Describe the commands."""
-    example = "aligned.h5mu --labels-key cell_type -o labelled.h5mu --table cells.csv"
-    parser = new_command(commands, "transfer", transfer, example)
-    parser.add_argument("input", type=path, help="what `dta align` or `dta integrate` wrote")
+    parser = result_command(commands, "transfer", transfer, "aligned.h5mu --labels-key cell_type --table cells.csv")
     add(parser, "labels_key", **REPEATED, required=True, help="an .obs column of labels; repeat it for several")
-    add(parser, "source", "key", "seed")
+    add(parser, "source", "seed")
     add_outputs(parser, "the data with labels: .h5mu, .h5ad", "table", "quality", "figure", required=False)
 
-    parser = new_command(commands, "impute", impute, "aligned.h5mu --source adt --features CD4 CD8 -o proteins.h5ad")
-    parser.add_argument("input", type=path, help="what `dta align` or `dta integrate` wrote")
+    parser = result_command(commands, "impute", impute, "aligned.h5mu --source adt --features CD4 CD8 -o adt.h5ad")
     add(parser, "features", **SEVERAL, help="the features to predict (default: all of --source)")
     parser.add_argument("--target", metavar="MODALITY", help="whose cells get predictions (default: all the others)")
     add(parser, "labels_key", help="an .obs column of cell types, within which each feature is also scored")
     parser.add_argument("--no-normalize", action="store_true", help="predict the values as they are stored")
-    add(parser, "source", "layer", "key", "seed")
+    add(parser, "source", "layer", "seed")
     add_outputs(parser, "the predictions: .h5ad", "table", "quality", required=False)
 
 
@@ -49,8 +46,7 @@ def impute(args: Namespace) -> None:
     options = chosen(args, "features", "source", "target", "labels_key", "layer", "key")
     adata = dta.tl.impute(data, normalize=not args.no_normalize, rng=args.seed, **options)
     values, scores = adata.to_df().rename_axis("cell"), adata.var.filter(like="held_out_correlation")
-    quality = {"features": scores.rename_axis("feature").reset_index()}
-    quality["features"]["n_predicted"] = values.count().to_numpy()
+    quality = {"features": scores.assign(n_predicted=values.count().to_numpy()).rename_axis("feature").reset_index()}
     print(f"Predicted {adata.n_vars:,} features for {values.notna().any(axis=1).sum():,} of {adata.n_obs:,} cells")
     print(summary(quality))
     save(args, adata, quality, lambda: values)

@@ -11,31 +11,27 @@ import dta
 from dta._data.labels import transferred_name
 from dta._data.result import read_result
 from dta.cli._inputs import one_modality, read_feature_map
-from dta.cli._options import REPEATED, SEVERAL, add, add_outputs, chosen, new_command, path
+from dta.cli._options import REPEATED, SEVERAL, add, add_outputs, chosen, path, result_command
 from dta.cli._output import check_outputs, save
 from dta.cli._report import cell_table, count_cells, summary
 
 
 def add_commands(commands: Any) -> None:
     """Describe the commands."""
-    example = "aligned.h5mu --labels-key cell_type --source adt -o atlas.h5mu"
-    parser = new_command(commands, "reference", reference, example)
-    parser.add_argument("input", type=path, help="what `dta align` or `dta integrate` wrote")
+    parser = result_command(commands, "reference", reference, "aligned.h5mu --labels-key cell_type -o atlas.h5mu")
     add(parser, "labels_key", **REPEATED, help="an .obs column of labels that mapped cells get; repeat it for several")
     add(parser, "features", **SEVERAL, help="features to impute for mapped cells")
     add(parser, "source", help="the modality of --features; alone, it keeps all features of that modality")
     parser.add_argument("--basis", metavar="KEY", help="your own map in .obsm, such as umap")
     parser.add_argument("--max-cells", type=int, metavar="N", help="about how many cells of each modality to keep")
-    add(parser, "key")
     add_outputs(parser, "the reference: .h5mu")
 
-    parser = new_command(commands, "map", map_cells, "atlas.h5mu new.h5ad --table cells.csv --figure map.png")
-    parser.add_argument("atlas", type=path, help="what `dta reference`, `dta align` or `dta integrate` wrote")
+    parser = result_command(commands, "map", map_cells, "atlas.h5mu new.h5ad --table cells.csv --figure map.png")
     parser.add_argument("query", type=path, help="the new cells")
     add(parser, "mod", help="the modality of the new cells, if their file or their features do not tell")
     add(parser, "labels_key", **REPEATED, help="a column of labels to carry over (default: all of a reference)")
     add(parser, "batch_key", **REPEATED)
-    add(parser, "layer", "feature_map", "key", "seed")
+    add(parser, "layer", "feature_map", "seed")
     add_outputs(parser, "the new cells with results: .h5ad", "table", "quality", "figure", required=False)
 
 
@@ -54,10 +50,11 @@ def reference(args: Namespace) -> None:
 def map_cells(args: Namespace) -> None:
     """Place new cells on a reference, with its labels and imputed features, without fitting it again."""
     check_outputs(args, AnnData)
-    options = chosen(args, "mod", "labels_key", "batch_key", "layer", "key")
-    feature_map, atlas = read_feature_map(args.feature_map), dta.io.read(args.atlas)
+    options = chosen(args, "labels_key", "batch_key", "layer", "key")
+    feature_map, atlas = read_feature_map(args.feature_map), dta.io.read(args.input)
     result, query = read_result(atlas, args.key), one_modality(args.query, args.mod, "--mod")
-    dta.tl.map_cells(atlas, query, feature_map=feature_map, rng=args.seed, **options)
+    mod = args.mod if args.mod in getattr(atlas, "mod", ()) else None  # the query's file may call it otherwise
+    dta.tl.map_cells(atlas, query, mod, feature_map=feature_map, rng=args.seed, **options)
     record = query.uns[result.keys.column("mapping")]
     columns = args.labels_key or list(result.record.get("reference", {}).get("labels", ()))
     sides, names = {record.get("modality"): query}, [transferred_name(result, column) for column in columns]
