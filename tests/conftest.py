@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from mudata import MuData
 
 import dta
 
@@ -45,3 +46,14 @@ def _partial():
 def partial(_partial):
     """Like `aligned`, with enough features for the private cells to be found."""
     return _partial.copy()
+
+
+@pytest.fixture(scope="session")
+def three():
+    """Three modalities of 300 cells, of which ATAC and protein meet only through RNA. Tests must not change it."""
+    cells = dta.datasets.multiome(300, n_types=4)
+    adt = list(dta.datasets.multiome(300, n_types=4, mod2="protein").mod.values())[1]
+    mdata, names = MuData({"rna": cells["rna"], "atac": cells["atac"], "adt": adt}), cells.obs_names
+    anchors = [(name, name, None) for name in names[::5]] + [(name, None, name) for name in names[1::5]]
+    dta.tl.align(mdata, "rna", "atac", "adt", anchors=anchors)
+    return mdata

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 import scanpy as sc
 from matplotlib.colors import to_hex
+from scipy.spatial.distance import cdist
 
 import dta
 
@@ -64,11 +65,10 @@ def test_panels_and_calls_share_one_map(aligned):
 
 
 def test_the_mass_curve_shows_what_was_stored(aligned):
-    curve, chance, mark = dta.pl.mass_curve(aligned).lines
+    curve, mark = dta.pl.mass_curve(aligned).lines
     record = aligned.uns["dta"]
     np.testing.assert_array_equal(curve.get_xydata().T, [record["curve"]["masses"], record["curve"]["costs"]])
     assert mark.get_xdata()[0] == record["mass"]
-    assert chance.get_ydata()[0] > curve.get_ydata().max()
 
 
 def test_the_coupling_is_a_table_of_partners(aligned):
@@ -77,9 +77,14 @@ def test_the_coupling_is_a_table_of_partners(aligned):
     shown = pd.DataFrame(ax.images[0].get_array().filled(np.nan), rows, columns)
     obs = aligned["rna"].obs.query("dta_status != 'anchor'")
     partner = aligned["atac"].obs["cell_type"].reindex(obs["dta_partner"].astype(object)).to_numpy(object)
-    unmatched = "(" + obs["dta_status"].astype(str).str.replace("_", " ") + ")"
+    surplus = (obs["dta_status"] == "surplus").to_numpy()
+    able = aligned["atac"][aligned["atac"].obs["dta_status"] != "no_counterpart"]
+    near = cdist(aligned["rna"][obs.index[surplus]].obsm["X_dta"], able.obsm["X_dta"]).argmin(axis=1)
+    partner[surplus] = able.obs["cell_type"].to_numpy(object)[near]
+    shares = pd.Series(surplus).groupby(obs["cell_type"].to_numpy(str)).mean()
+    np.testing.assert_allclose(shown.loc[shares.index, "(share surplus)"], shares)
     expected = pd.crosstab(
-        obs["cell_type"].to_numpy(), np.where(pd.isna(partner), unmatched, partner), normalize="index"
+        obs["cell_type"].to_numpy(), np.where(pd.isna(partner), "(no counterpart)", partner), normalize="index"
     )
     np.testing.assert_allclose(shown.loc[expected.index, expected.columns], expected, atol=1e-6)
     assert rows[:4] == columns[:4]
@@ -92,8 +97,8 @@ def test_missing_and_suspect_anchors_stand_out(partial, numbered):
     cells, _, _, crosses = on_map.collections
     joint = dta.get.joint(partial).obs
     assert set(joint["cell"].iloc[crosses.get_offsets()[:, 0].astype(int)]) == set(table["cell1"].iloc[:3])
-    remoteness, private = by_row(cells, cells.get_array()), joint["private"].to_numpy(bool)
-    assert remoteness[private].median() > 2 * remoteness[~private].median()
+    private = joint["private"].to_numpy(bool)
+    np.testing.assert_array_equal(by_row(cells, cells.get_array()), joint["dta_support"])
     counts = dict(
         zip((tick.get_text() for tick in by_label.get_yticklabels()), by_label.containers[0].datavalues, strict=True)
     )
@@ -104,13 +109,13 @@ def test_missing_and_suspect_anchors_stand_out(partial, numbered):
 def test_the_summary_fills_in_as_results_arrive(aligned):
     del aligned["atac"].obs["cell_type"], aligned.obs["cell_type"]
     axes = dta.pl.summary(aligned, "cell_type")
-    assert "cross_validate" in axes["held_out"].texts[0].get_text()
+    assert "cross_validation" not in axes
     assert "transfer_labels" in axes["coupling"].texts[0].get_text()
     dta.tl.transfer_labels(aligned, "cell_type")
     table = dta.tl.cross_validate(aligned, max_cells=100)
     axes = dta.pl.summary(aligned, "cell_type")
-    assert "(transferred)" in axes["coupling"].get_xlabel()
-    assert axes["held_out"].lines[0].get_ydata().tolist() == table.query("method == 'dta'")["foscttm"].tolist()
+    assert "transferred)" in axes["coupling"].get_xlabel()
+    assert axes["cross_validation"].lines[0].get_ydata().tolist() == table.query("method == 'dta'")["foscttm"].tolist()
 
 
 def test_a_batch_correction_is_plotted_too():
@@ -118,9 +123,9 @@ def test_a_batch_correction_is_plotted_too():
     adata.obs["batch"] = adata.obs["batch"].cat.codes
     dta.tl.integrate(adata, "batch")
     axes = dta.pl.summary(adata, "cell_type")
-    assert list(axes) == ["origin", "status", "labels", "coupling"]
+    assert list(axes) == ["origin", "status", "labels", "datasets", "populations", "coupling"]
     assert legend(axes["origin"]) == legend(dta.pl.embedding(adata, lines=True)) == ["0 (100)", "1 (100)", "2 (100)"]
-    np.testing.assert_allclose(axes["coupling"].images[0].get_array().sum(axis=1), 1)
+    np.testing.assert_allclose(axes["coupling"].images[0].get_array()[:, :-1].sum(axis=1), 1)
     bars = dta.pl.anchors(adata, "cell_type")[1].containers[0]
     assert sum(bars.datavalues) == (adata.obs["dta_status"] == "anchor").sum()
     with pytest.raises(ValueError, match="batch correction"):

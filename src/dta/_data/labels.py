@@ -141,12 +141,5 @@ def transferred_name(result: Result, labels_key: str) -> str:
     return result.keys.column(str(labels_key).replace("/", "_") + "_label" * reserved)
 
 
-def labels_to_show(result: Result, side: Side, labels_key: str) -> tuple[pd.Categorical, bool]:
-    """Read the labels of a side or, if it has none, those transferred to it; tell which."""
-    name = transferred_name(result, labels_key)
-    transferred = not has_labels(result, side, labels_key) and has_labels(result, side, name)
-    return read_labels(result, side, name if transferred else labels_key), transferred
-
-
 def _known(values: pd.Series) -> pd.Series:
     return values.where(label_codes(values)[0] >= 0)

@@ -1,5 +1,6 @@
 """Figures by which to judge a result."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,28 @@ import pandas as pd
 
 from dta._core.model import STATUS_NAMES, Status
 from dta._core.space.populations import find_populations
-from dta._data.cells import batches, combined, has_annotation
+from dta._data.cells import as_list, batches, combined, has_annotation
 from dta._data.edits import Edit, apply
 from dta._data.labels import has_labels, read_labels
 from dta._data.result import Result, Side
 
 #: By what the pairs of each source are scored.
-_CHECKS = {"given": "hidden anchors", "labels": "hidden labels", "features": "held-out links"}
+CHECKS = {"given": "hidden anchors", "labels": "hidden labels", "features": "held-out links"}
+_LINK = ["side1", "side2", "source"]
+
+
+def chosen_pair(result: Result, mods: Sequence[str] | None) -> tuple[Result, Side]:
+    """Narrow a result to the two modalities named, or to the first two; also give the one that comes first."""
+    if mods is not None and len(as_list(mods)) != 2:
+        raise ValueError(f"`mods` must name two modalities, such as ('rna', 'adt'), not {mods!r}.")
+    pair = result.pair(*as_list(mods))
+    return pair, pair.sides[0] if mods is None else pair.side(as_list(mods)[0])
+
+
+def not_anchors(result: Result, side: Side) -> np.ndarray:
+    """Mark the cells that are in no anchor pair of an alignment, trusted or not; in a batch correction, all."""
+    places, rows = (result.anchors[[f"{name}1", f"{name}2"]].to_numpy() for name in ("side", "row"))
+    return ~np.isin(np.arange(side.adata.n_obs), rows[places == result.index(side)]) | (side.mod is None)
 
 
 def store_validation(result: Result, rows: list[dict[str, Any]]) -> pd.DataFrame:
@@ -31,21 +47,26 @@ def store_validation(result: Result, rows: list[dict[str, Any]]) -> pd.DataFrame
     return table
 
 
-def anchor_scores(result: Result) -> list[dict[str, Any]]:
+def held_out_ranks(result: Result) -> dict[tuple[int, int, str], pd.Series]:
+    """Give, by two sides and source, the share of cells nearer to each anchor than its partner when it is held out."""
+    found, empty = {}, [side.empty for side in result.sides]
+    # Format 1, which has no support, scored pairs inferred from features on the very features that chose them.
+    circular = () if result.keys.column("support") in result.sides[0].adata.obs else ("features",)
+    for link, own in result.anchors.groupby(_LINK, observed=True) if len(result.sides) > 1 else ():
+        scored = ~empty[link[0]][own["row1"]] & ~empty[link[1]][own["row2"]] & (link[2] not in circular)
+        found[link] = 1 - own["agreement"][scored].dropna()
+    return found
+
+
+def anchor_scores(result: Result) -> pd.DataFrame:
     """Give, for each two modalities and source of anchors, their number and FOSCTTM when each is held out."""
-    if len(result.sides) < 2:
-        return []
-    return [
-        {
-            "modalities": [result.sides[first].mod, result.sides[second].mod],
-            "source": source,
-            "n_anchors": len(own),
-            "n_suspect": int(own["suspect"].sum()),
-            "checked_on": _CHECKS[source],
-            "foscttm": float(1 - own["agreement"].mean()),
-        }
-        for (first, second, source), own in result.anchors.groupby(["side1", "side2", "source"], observed=True)
-    ]
+    rows = []
+    for link, ranks in held_out_ranks(result).items():
+        suspect = result.anchors.groupby(_LINK, observed=True).get_group(link)["suspect"]
+        check = (CHECKS[link[2]], ranks.mean(), ranks.sem()) if len(ranks) else (None, np.nan, np.nan)
+        rows.append(([result.sides[place].mod for place in link[:2]], link[2], len(suspect), suspect.sum(), *check))
+    columns = ["modalities", "source", "n_anchors", "n_suspect", "checked_on", "foscttm", "foscttm_se"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def dataset_table(result: Result) -> pd.DataFrame:

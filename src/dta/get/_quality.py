@@ -1,16 +1,18 @@
 """How far a result can be trusted, and what it could not place."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
 from dta._data.result import read_result
-from dta._data.scores import anchor_scores, dataset_table, population_table
+from dta._data.scores import anchor_scores, chosen_pair, dataset_table, population_table
 
 
-def populations(data: MuData | AnnData, labels_key: str | None = None, *, key: str = "dta") -> pd.DataFrame:
+def populations(
+    data: MuData | AnnData, labels_key: str | None = None, *, mods: Sequence[str] | None = None, key: str = "dta"
+) -> pd.DataFrame:
     """List the populations that the evidence does not cover, the largest first: the ones to pair next.
 
     Parameters
@@ -19,6 +21,8 @@ def populations(data: MuData | AnnData, labels_key: str | None = None, *, key: s
         A MuData after :func:`dta.tl.align`, or an AnnData after :func:`dta.tl.integrate`.
     labels_key
         An `.obs` column of labels or clusters, to name each population by its most common one.
+    mods
+        Two of three or more modalities, to list what each lacks in the other. By default, what no other one covers.
     key
         The `key_added` of that run.
 
@@ -37,7 +41,8 @@ def populations(data: MuData | AnnData, labels_key: str | None = None, *, key: s
     >>> list(dta.get.populations(mdata)["verdict"][:2])
     ['absent from the others', 'absent from the others']
     """
-    return population_table(read_result(data, key), labels_key)
+    result = read_result(data, key)
+    return population_table(result if mods is None else chosen_pair(result, mods)[0], labels_key)
 
 
 def quality(data: MuData | AnnData, *, key: str = "dta") -> dict[str, pd.DataFrame]:
@@ -52,11 +57,13 @@ def quality(data: MuData | AnnData, *, key: str = "dta") -> dict[str, pd.DataFra
 
     Returns
     -------
-    Tables by name:
+    Tables by name, which for a reference count the cells and anchors that it kept:
 
     `anchors`
         For each two modalities and `source` of anchors, the `foscttm` of pairs that were left out of the fit: 0 is
         perfect and 0.5 chance. Pairs inferred from features are `checked_on` links that had no part in finding them.
+        It is missing after `refine=False`, which holds nothing out, and a batch correction has no rows. With few
+        anchors, mind its standard error, `foscttm_se`.
     `datasets`
         For each modality and batch: its cells by status, their mean `support`, and its `agreement`. That is the share
         of its structure that the other batches repeat before any local correction, and it tells how well a separate
@@ -73,7 +80,7 @@ def quality(data: MuData | AnnData, *, key: str = "dta") -> dict[str, pd.DataFra
     True
     """
     result = read_result(data, key)
-    tables: dict[str, Any] = {"anchors": pd.DataFrame(anchor_scores(result)), "datasets": dataset_table(result)}
+    tables = {"anchors": anchor_scores(result), "datasets": dataset_table(result)}
     if "cross_validation" in result.record:
         tables["cross_validation"] = pd.DataFrame(result.record["cross_validation"]).reset_index(drop=True)
     return tables

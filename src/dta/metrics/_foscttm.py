@@ -1,18 +1,29 @@
 """The fraction of samples closer than the true match."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from mudata import MuData
 from numpy.typing import ArrayLike
 
 from dta._core.predict.ranks import count_closer
-from dta._data.result import read_alignment
-from dta.metrics._inputs import Space, coordinates, hidden_pairs, matched_arrays, placed, refuse_arrays, rows_to_score
+from dta.metrics._inputs import (
+    Space,
+    coordinates,
+    hidden_pairs,
+    matched_arrays,
+    placed,
+    read_pair,
+    refuse_arrays,
+    rows_to_score,
+)
 
 
 def foscttm(
     data: MuData | ArrayLike,
     other: ArrayLike | None = None,
     *,
+    mods: Sequence[str] | None = None,
     space: Space = "embedding",
     key: str = "dta",
     max_cells: int = 10_000,
@@ -29,6 +40,8 @@ def foscttm(
         left out. Or one side's cells in any space.
     other
         With an array, the same cells of the other side, in the same order and space.
+    mods
+        Two of the aligned modalities; the first two by default.
     space
         For a MuData: the joint embedding, or the barycentric projection of the first modality among the second's
         cells. A cell without a projection scores 0.5.
@@ -55,9 +68,9 @@ def foscttm(
     """
     if isinstance(data, MuData):
         refuse_arrays(data, other=other)
-        result = read_alignment(data, key)
-        first, second = coordinates(result, result.sides[0], space)
-        rows, partners = hidden_pairs(result, result.sides[0])
+        result, side = read_pair(data, key, mods)
+        first, second = coordinates(result, side, space)
+        rows, partners = hidden_pairs(result, side)
         first, second = first[rows], second[partners]
     else:
         first, second = matched_arrays(data, other)

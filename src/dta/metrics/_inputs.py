@@ -1,15 +1,18 @@
 """What the metrics score: plain arrays, or the cells of a stored result that were not anchors."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from mudata import MuData
 from numpy.typing import ArrayLike
 
 from dta._core.checks import check_choice
 from dta._core.linalg import sample_rows
 from dta._data.cells import rows_in
-from dta._data.result import Result, Side
+from dta._data.result import Result, Side, read_alignment
+from dta._data.scores import chosen_pair
 
 Space = Literal["embedding", "projection"]
 
@@ -44,10 +47,22 @@ def refuse_arrays(mdata: MuData, **arrays: object) -> None:
             raise ValueError(f"`{name}` goes with an array. A {type(mdata).__name__} holds both sides; leave it out.")
 
 
+def read_pair(mdata: MuData, key: str, mods: Sequence[str] | None, named: str | None = None) -> tuple[Result, Side]:
+    """Open two modalities of an alignment, and give the first. By default the pair includes the one `named`."""
+    result = read_alignment(mdata, key)
+    if "reference" in result.record:
+        raise ValueError("A reference holds only a sample of the cells. Score the object that it was made from.")
+    return chosen_pair(result.pair(named) if mods is None else result, mods)
+
+
 def free_rows(result: Result, side: Side) -> np.ndarray:
-    """Find the cells that were not given as anchors, whether or not those were trusted."""
-    given = result.record["anchors"]["cell1" if side is result.sides[0] else "cell2"]
-    return np.flatnonzero(~side.cells.names.isin(np.asarray(given, dtype=object)))
+    """Find the cells that were not anchors towards any modality, whether or not those were trusted."""
+    table = pd.DataFrame(result.data.uns[result.keys.key]["anchors"])
+    given = [
+        table[f"cell{end}"].to_numpy(object)[np.broadcast_to(table.get(f"mod{end}", own.mod) == side.mod, len(table))]
+        for end, own in enumerate(result.sides, 1)
+    ]
+    return np.flatnonzero(~side.cells.names.isin(np.concatenate(given)))
 
 
 def hidden_pairs(result: Result, side: Side) -> tuple[np.ndarray, np.ndarray]:

@@ -1,13 +1,14 @@
 """How far an assigned partner lies from the true one."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from mudata import MuData
 from numpy.typing import ArrayLike
 
 from dta._core.predict.ranks import count_closer
-from dta._data.result import read_alignment
-from dta.metrics._inputs import as_matrix, hidden_pairs, refuse_arrays, rows_to_score
+from dta.metrics._inputs import as_matrix, hidden_pairs, read_pair, refuse_arrays, rows_to_score
 
 
 def partner_rank(
@@ -15,6 +16,7 @@ def partner_rank(
     assigned: ArrayLike | None = None,
     true: ArrayLike | None = None,
     *,
+    mods: Sequence[str] | None = None,
     key: str = "dta",
     max_cells: int = 5000,
     rng: int | np.random.Generator | None = 0,
@@ -33,6 +35,8 @@ def partner_rank(
         With an array: for each scored cell, the row of `data` that it was given, or -1 for none.
     true
         With an array: the row that it should have been given. By default 0, 1, 2 and so on.
+    mods
+        Two of the aligned modalities; the first two by default.
     key
         The `key_added` of the alignment.
     max_cells
@@ -52,9 +56,9 @@ def partner_rank(
     """
     if isinstance(data, MuData):
         refuse_arrays(data, assigned=assigned, true=true)
-        result = read_alignment(data, key)
-        rows, truth = hidden_pairs(result, result.sides[0])
-        points, given = result.sides[1].points, result.partners(result.sides[0])[rows]
+        result, side = read_pair(data, key, mods)
+        rows, truth = hidden_pairs(result, side)
+        points, given = result.opposite(side).points, result.partners(side)[rows]
     else:
         points = as_matrix(data, "data")
         given = _rows(assigned, "assigned", -1, len(points))

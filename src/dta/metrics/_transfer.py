@@ -1,5 +1,7 @@
 """How well labels and features carry over from one side to the other."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy.sparse as sp
 from mudata import MuData
@@ -9,7 +11,6 @@ from dta._core.checks import check_count
 from dta._core.graph.neighbors import nearest
 from dta._data.cells import annotation
 from dta._data.known_labels import label_codes
-from dta._data.result import read_alignment
 from dta.metrics._inputs import (
     Space,
     as_matrix,
@@ -18,6 +19,7 @@ from dta.metrics._inputs import (
     hidden_pairs,
     matched_arrays,
     placed,
+    read_pair,
     refuse_arrays,
 )
 
@@ -28,6 +30,7 @@ def label_transfer_accuracy(
     reference: ArrayLike | None = None,
     reference_labels: ArrayLike | None = None,
     *,
+    mods: Sequence[str] | None = None,
     source: str | None = None,
     space: Space = "embedding",
     n_neighbors: int = 10,
@@ -46,6 +49,8 @@ def label_transfer_accuracy(
         For a MuData, an `.obs` column that both modalities have. For an array, its cells' true labels.
     reference, reference_labels
         With an array, the cells that vote, in the same space, and their labels.
+    mods
+        Two of the aligned modalities; the first two by default.
     source
         For a MuData, the modality that votes. By default the mean of both directions is given.
     space
@@ -79,7 +84,7 @@ def label_transfer_accuracy(
     refuse_arrays(data, reference=reference, reference_labels=reference_labels)
     if not isinstance(labels, str):
         raise ValueError("For a MuData, `labels` is the name of an `.obs` column.")
-    result = read_alignment(data, key)
+    result, _ = read_pair(data, key, mods, source)
     scores = []
     for voting in result.sides if source is None else [result.side(source)]:
         sides = result.opposite(voting), voting
@@ -94,6 +99,7 @@ def feature_mapping_error(
     data: MuData | ArrayLike,
     other: ArrayLike | None = None,
     *,
+    mods: Sequence[str] | None = None,
     target: str | None = None,
     relative: bool = False,
     key: str = "dta",
@@ -108,6 +114,8 @@ def feature_mapping_error(
         given the mean. Or an array of predictions, such as those of :func:`dta.tl.impute` or of a regression.
     other
         With an array, the measured values.
+    mods
+        Two of the aligned modalities; the first two by default.
     target
         For a MuData, the modality that is predicted; the second by default.
     relative
@@ -127,8 +135,8 @@ def feature_mapping_error(
     """
     if isinstance(data, MuData):
         refuse_arrays(data, other=other)
-        result = read_alignment(data, key)
-        side = result.sides[0] if target is None else result.opposite(result.side(target))
+        result, first = read_pair(data, key, mods, target)
+        side = first if target is None else result.opposite(result.side(target))
         projection, points = coordinates(result, side, "projection")
         rows, partners = hidden_pairs(result, side)
         predicted, measured = projection[rows].astype(np.float64), points[partners]

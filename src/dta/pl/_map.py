@@ -9,6 +9,7 @@ import pandas as pd
 
 from dta._core.encoder import Placed
 from dta._core.graph.layout import Layout
+from dta._core.graph.neighbors import nearest
 from dta._core.predict.mapping import place_on_map
 from dta._data.reference import LANDMARKS, landmark_rows
 from dta._data.result import Result
@@ -134,6 +135,8 @@ class Map:
         placed = np.isfinite(self.places).all(axis=1)
         clear = placed.copy()
         spacing = 0.045 * np.ptp(self.places[placed], axis=0).max()
+        # A mark hides the dot beneath it, so on a stray cell it would seem to stand in empty space.
+        placed[placed] = nearest(self.places[placed], 3).distances[:, -1] <= spacing / 2
         for code in np.argsort(np.bincount(codes[codes >= 0], minlength=len(marks)), kind="stable").tolist():
             rows = np.flatnonzero((codes == code) & placed)[:_MARK_CANDIDATES]
             if not len(rows):

@@ -1,6 +1,6 @@
 """What all plots have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -70,6 +70,13 @@ def legend_beside(ax: "Axes", handles: Sequence[Any], names: Sequence[str], n_co
     # Set afterwards, as Matplotlib before 3.10 drops a name that starts with an underscore.
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set_text(name)
+
+
+def legend_above(ax: "Axes", colors: Mapping[str, Any], markers: str = "ss") -> None:
+    """Put a legend of one row beside the title."""
+    style = {"frameon": False, "fontsize": "small", "handletextpad": 0.1, "columnspacing": 0.6, "borderpad": 0}
+    handles = list(map(dot, colors.values(), markers))
+    ax.legend(handles, list(colors), loc="lower right", bbox_to_anchor=(1, 0.98), ncols=len(colors), **style)
 
 
 def dot(color: Any, marker: str = "o") -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,14 +10,15 @@ import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
-from dta._data.labels import has_labels, transferred_name
 from dta._data.result import Result, read_result
 from dta._data.stacked import origin, stacked_values
-from dta.pl._coupling import MOST_LABELS, Flows
+from dta.pl._checks import draw_datasets, draw_held_out, draw_populations, draw_validation
+from dta.pl._coupling import Flows, Unlabelled
 from dta.pl._embedding import draw_cells
+from dta.pl._labels import MOST_LABELS
 from dta.pl._map import Map
-from dta.pl._mass_curve import mass_curve
-from dta.pl._style import BLUE, GREY, frame, note
+from dta.pl._mass_curve import draw_curves
+from dta.pl._style import note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,16 +32,18 @@ def summary(
 ) -> "dict[str, Axes]":
     """Draw one figure that shows how well an alignment went.
 
-    It has the map of :func:`dta.pl.embedding` by modality and by status, the curve of :func:`dta.pl.mass_curve`, and
-    the scores that :func:`dta.tl.cross_validate` stored. A batch correction has the maps, by batch and by status.
+    It has the map of :func:`dta.pl.embedding` by modality or batch and by status, and the figures of
+    :func:`dta.get.quality` and :func:`dta.get.populations`. An alignment also has the curves of
+    :func:`dta.pl.mass_curve` and the held-out check, which lies in the upper left corner when the alignment is good
+    and on the diagonal when it is no better than chance.
 
     Parameters
     ----------
     data
         A MuData after :func:`dta.tl.align`, or an AnnData after :func:`dta.tl.integrate`.
     labels_key
-        An `.obs` column of labels. It adds the map by label and, once both modalities have labels, their own or from
-        :func:`dta.tl.transfer_labels`, the table of :func:`dta.pl.coupling`.
+        An `.obs` column of labels. It adds the map by label, and the table of :func:`dta.pl.coupling` for each two
+        modalities.
     basis
         As in :func:`dta.pl.embedding`.
     key
@@ -47,8 +51,9 @@ def summary(
 
     Returns
     -------
-    The axes by name: `origin`, `status`, `labels`, `mass`, `held_out` and `coupling`, of those that apply. Save the
-    figure with `axes["status"].figure.savefig(path)`.
+    The axes by name, of those that apply: `origin`, `status`, `labels`, `held_out`, `datasets`, `populations`, `mass`,
+    `cross_validation`, `coupling`, and `coupling_<mod1>_<mod2>` for further pairs. Save the figure with
+    `axes["status"].figure.savefig(path)`.
 
     Examples
     --------
@@ -56,7 +61,7 @@ def summary(
     >>> mdata = dta.datasets.multiome(200)
     >>> dta.tl.align(mdata, anchors=mdata.obs_names[::5])
     >>> list(dta.pl.summary(mdata, "cell_type"))
-    ['origin', 'status', 'labels', 'mass', 'held_out', 'coupling']
+    ['origin', 'status', 'labels', 'held_out', 'datasets', 'populations', 'mass', 'coupling']
     """
     import matplotlib.pyplot as plt
 
@@ -70,11 +75,18 @@ def summary(
         panel: partial(draw_cells, cells=cells, results=[result], name=name, values=values[panel], as_groups=True)
         for panel, name in colors.items()
     }
-    if isinstance(data, MuData):
-        draw["mass"] = lambda ax: mass_curve(data, key=key, ax=ax)
-        draw["held_out"] = partial(_draw_held_out, result=result)
+    pairs = list(combinations([str(side.mod) for side in result.sides], 2))
+    if pairs:
+        draw["held_out"] = partial(draw_held_out, result=result)
+    draw["datasets"] = partial(draw_datasets, result=result)
+    draw["populations"] = partial(draw_populations, result=result, labels_key=labels_key)
+    if pairs:
+        draw["mass"] = partial(draw_curves, pairs=[result.pair(*mods) for mods in pairs])
+    if "cross_validation" in result.record:
+        draw["cross_validation"] = partial(draw_validation, result=result)
     if labels_key is not None:
-        draw["coupling"] = _coupling_panel(result, labels_key)
+        draw["coupling"] = _coupling_panel(result, labels_key, None)
+        draw |= {"_".join(["coupling", *mods]): _coupling_panel(result, labels_key, mods) for mods in pairs[1:]}
 
     widths, heights = _grid_inches(list(draw), len(pd.Categorical(values.get("labels", [])).categories))
     figure = plt.figure(figsize=(widths.sum(), heights.sum()), layout="constrained")
@@ -90,41 +102,17 @@ def summary(
 
 def _grid_inches(panels: list[str], n_labels: int) -> tuple[np.ndarray, np.ndarray]:
     """Give the columns' widths and the rows' heights, with room for the legend and the table of many labels."""
-    grid = np.reshape(panels, (-1, 3 if len(panels) > 4 else 2))
+    n_columns = 3 if len(panels) > 4 else 2
+    grid = np.reshape([name.partition("_")[0] for name in panels] + [""] * (-len(panels) % n_columns), (-1, n_columns))
     room = _INCHES_PER_LABEL * max(min(n_labels, MOST_LABELS) - _LABELS_THAT_FIT, 0)
     wide, tall = np.isin(grid, ["labels", "coupling"]).any(axis=0), (grid == "coupling").any(axis=1)
-    return 5.4 + room * wide, 4.6 + room * tall
+    return np.add(5.4, room * wide), np.add(4.2, (room + 0.6) * tall)
 
 
-def _coupling_panel(result: Result, labels_key: str) -> "Callable[[Axes], None]":
-    columns = labels_key, transferred_name(result, labels_key)
-    if all(any(has_labels(result, side, column) for column in columns) for side in result.sides):
-        return Flows.of(result, labels_key).draw
-    return partial(note, title="Mass between labels", text="One modality has no labels.\nRun dta.tl.transfer_labels.")
-
-
-def _draw_held_out(ax: "Axes", result: Result) -> None:
-    if "cross_validation" not in result.record:
-        note(ax, "Hidden anchors", "Run dta.tl.cross_validate\nto score the alignment.")
-        return
-    table = pd.DataFrame(result.record["cross_validation"])
-    frame(ax, "Hidden anchors", "Anchors used", "FOSCTTM (0 is perfect, 0.5 chance)")
-    for method, name, color in (("dta", "dta", BLUE), ("ridge", "ridge regression", GREY)):
-        scores = table[table["method"] == method]
-        if "label_accuracy" in scores:
-            name += f": {scores['label_accuracy'].iloc[-1]:.0%} of labels right"
-        ax.errorbar(
-            scores["n_anchors"],
-            scores["foscttm"],
-            scores["foscttm_se"],
-            fmt="o-",
-            color=color,
-            markersize=4,
-            capsize=2,
-            label=name,
-        )
-    ax.set_xscale("log")
-    ax.set_xticks(table["n_anchors"].unique(), [f"{size:,}" for size in table["n_anchors"].unique()])
-    ax.minorticks_off()
-    ax.set_ylim(0, 1.15 * ax.get_ylim()[1])
-    ax.legend(frameon=False, fontsize="small", loc="upper right")
+def _coupling_panel(result: Result, labels_key: str, mods: tuple[str, str] | None) -> "Callable[[Axes], None]":
+    if "reference" in result.record:
+        return partial(note, title="Mass between labels", text="A reference holds no coupling.")
+    try:
+        return Flows.of(result, labels_key, mods).draw
+    except Unlabelled as error:
+        return partial(note, title="Mass between labels", text=str(error).replace("`", "").replace("$", r"\$"))
