@@ -23,7 +23,7 @@ def listed(values):
 
 def alignment(**options):
     """Align 120 cells a side and map 30 more; give both objects and the release's answers."""
-    cells = dta.datasets.multiome(150, mod2="protein", n_genes=60, n_features=12, n_types=3)
+    cells = dta.datasets.multiome(150, mod2="protein", n_genes=160, n_features=12, n_types=3)
     rna, adt = cells.mod
     new = cells[120:][rna].copy()
     mdata = cells[:120].copy()
@@ -53,9 +53,10 @@ def main():
         for case, options in {"plain": {}, "batches": {"batch_key": "batch"}, "published": {"refine": False}}.items():
             results[f"{case}.h5mu"], new, answers[f"{case}.h5mu"] = alignment(**options)
         dta.io.write(new, folder / "new.h5ad")
-        cells = dta.datasets.splatter_batches(80, n_genes=80)
-        dta.io.write(cells[200:].copy(), folder / "new_batches.h5ad")
-        results["integrated.h5ad"] = dta.tl.integrate(cells[:200].copy(), "batch", n_comps=8, copy=True)
+        cells = dta.datasets.splatter_batches([80, 80, 50], n_genes=250, n_types=3)
+        last = cells.obs["batch"] == "batch_3"
+        dta.io.write(cells[last].copy(), folder / "new_batches.h5ad")
+        results["integrated.h5ad"] = dta.tl.integrate(cells[~last].copy(), "batch", n_comps=8, copy=True)
         for file, data in results.items():
             assert data.uns["dta"]["format_version"] == 1
             answers.setdefault(file, {})["pairs"] = listed(dta.get.pairs(data).iloc[:, :2])

@@ -12,6 +12,7 @@ from dta._data.cells import as_list, batches, combined, has_annotation
 from dta._data.edits import Edit, apply
 from dta._data.labels import has_labels, read_labels
 from dta._data.result import Result, Side
+from dta._data.stacked import anchor_ends
 
 #: By what the pairs of each source are scored.
 CHECKS = {"given": "hidden anchors", "labels": "hidden labels", "features": "held-out links"}
@@ -28,7 +29,7 @@ def chosen_pair(result: Result, mods: Sequence[str] | None) -> tuple[Result, Sid
 
 def not_anchors(result: Result, side: Side) -> np.ndarray:
     """Mark the cells that are in no anchor pair of an alignment, trusted or not; in a batch correction, all."""
-    places, rows = (result.anchors[[f"{name}1", f"{name}2"]].to_numpy() for name in ("side", "row"))
+    places, rows = anchor_ends(result.anchors)
     return ~np.isin(np.arange(side.adata.n_obs), rows[places == result.index(side)]) | (side.mod is None)
 
 

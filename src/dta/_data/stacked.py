@@ -52,6 +52,11 @@ def stacked_values(result: Result, name: str) -> pd.Categorical | np.ndarray:
     raise KeyError(f"{name!r} is neither an `.obs` column nor a feature. The columns are {listing(columns)}.")
 
 
+def anchor_ends(anchors: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Give the sides and the rows of the anchors' cells, each as pairs by their two ends."""
+    return anchors[["side1", "side2"]].to_numpy(), anchors[["row1", "row2"]].to_numpy()
+
+
 def stacked_rows(result: Result, side: int | np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Turn rows of the sides at some positions into stacked rows."""
     return np.cumsum([0, *(own.adata.n_obs for own in result.sides)])[side] + rows

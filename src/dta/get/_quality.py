@@ -31,7 +31,8 @@ def populations(
     One row for each connected group of at least 10 cells with low `dta_support`: its `modality`, `n_cells`, mean
     `support`, `label` and the names of its `cells`. The `verdict` is `absent from the others`, or `too few anchors`
     if it is too small for the anchors to have found it, or another modality has an uncovered group like it. For
-    batches, the second verdict is `scarce in the others`.
+    batches, the second verdict is `scarce in the others`. Where two modalities each have an absent population, compare
+    their markers: they can be one type that has no anchors.
 
     Examples
     --------

@@ -9,7 +9,7 @@ from mudata import MuData
 
 from dta._data.labels import has_labels, labelled_side
 from dta._data.result import Result, read_result
-from dta._data.stacked import stacked_rows, stacked_values
+from dta._data.stacked import anchor_ends, stacked_rows, stacked_values
 from dta.pl._labels import completed_labels
 from dta.pl._map import Map, color_bar
 from dta.pl._style import BLUE, FAINT, GREY, INK, RED, SKY, frame, legend_above, literal, panels
@@ -59,11 +59,10 @@ def anchors(
     >>> on_map, by_label = dta.pl.anchors(mdata, "cell_type")
     """
     result = read_result(data, key)
-    table = result.anchors
-    pairs = stacked_rows(result, table[["side1", "side2"]].to_numpy(), table[["row1", "row2"]].to_numpy())
-    suspect = table["suspect"].to_numpy(bool) if "suspect" in table else np.zeros(len(table), bool)
-    links = table.assign(suspect=suspect).groupby(["side1", "side2"])
-    counts = [] if labels_key is None else [_count(result, labels_key, own) for _, own in links]
+    table = result.anchors.assign(suspect=result.anchors.get("suspect", False))
+    pairs, suspect = stacked_rows(result, *anchor_ends(table)), table["suspect"].to_numpy(bool)
+    links = [own for _, own in table.groupby(["side1", "side2"])] or [table]
+    counts = [] if labels_key is None else [_count(result, labels_key, link) for link in links]
     cells = Map.of(result, basis)
     axes = panels(1 + len(counts), (5.4, max([4.4, *(0.16 * len(own) for own, _ in counts)])), ax)
     _draw_map(axes[0], cells, np.asarray(stacked_values(result, result.keys.column("support"))), pairs, suspect)
@@ -87,32 +86,17 @@ def _draw_map(ax: "Axes", cells: Map, support: np.ndarray, pairs: np.ndarray, su
 
 def _count(result: Result, labels_key: str, link: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """Count each label's cells and anchors on the labelled side, or on the other if only that has the label."""
-    places, rows, suspect = (
-        link[["side1", "side2"]].to_numpy(),
-        link[["row1", "row2"]].to_numpy(),
-        link[["suspect"]].to_numpy(),
-    )
-    sides, main = [result.sides[place] for place in np.unique(places)], labelled_side(result, labels_key, None)
-    caption, tables = (
-        "Anchors" + f" of {' and '.join(literal(side.mod) for side in sides)}" * (len(result.sides) > 2),
-        [],
-    )
-    for side in sorted(
-        [own for own in sides if has_labels(result, own, labels_key)] or sides, key=lambda own: own is not main
-    ):
+    (places, rows), suspect = anchor_ends(link), link[["suspect"]].to_numpy(bool)
+    sides, tables = [result.sides[place] for place in np.unique(places)] or list(result.sides), []
+    caption = "Anchors" + f" of {' and '.join(literal(side.mod) for side in sides)}" * (len(result.sides) > 2)
+    main = labelled_side(result, labels_key, None)
+    sides.sort(key=lambda side: side is not main)
+    for side in [own for own in sides if has_labels(result, own, labels_key)] or sides:
         (labels, remark), own = completed_labels(result, side, labels_key), places == result.index(side)
-        groups = {
-            "cells": labels,
-            "trusted": labels[np.unique(rows[own & ~suspect])],
-            "suspect": labels[rows[own & suspect]],
-        }
-        caption += "" if tables else remark.replace("(anchors ", "(")
-        tables.append(
-            pd.DataFrame(
-                {name: found.value_counts().to_numpy() for name, found in groups.items()}, labels.categories.astype(str)
-            )
-        )
-    return pd.concat(tables).groupby(level=0).first().sort_values(["trusted", "cells"]), caption
+        groups = {"cells": slice(None), "trusted": np.unique(rows[own & ~suspect]), "suspect": rows[own & suspect]}
+        tables.append(pd.DataFrame({name: labels[found].value_counts() for name, found in groups.items()}))
+        caption += remark.replace("(anchors ", "(") * (len(tables) == 1)
+    return pd.concat(tables).groupby(str).first().sort_values(["trusted", "cells"]), caption
 
 
 def _draw_counts(ax: "Axes", counts: pd.DataFrame, caption: str) -> None:

@@ -78,7 +78,7 @@ def embedding(
     """
     result = read_result(data, key)
     shown = result if query is None else read_query(result, query)
-    color = (origin(result) if query is None else "status") if color is None else color
+    color = (origin(result) if query is None else result.keys.column("status")) if color is None else color
     names = [color] if isinstance(color, str) else [str(name) for name in color]
     if not names:
         raise ValueError("`color` is empty. Name an `.obs` column or a feature, or leave it out.")
@@ -119,9 +119,7 @@ def draw_cells(
         values = pd.Categorical(values).rename_categories(lambda number: f"{number:.15g}")
     if isinstance(values, pd.Categorical):
         status = list(values.categories) == STATUS_NAMES
-        colors = (
-            dict(zip(STATUS_NAMES, STATUS_COLORS, strict=True)) if status else _colors(results, name, values.categories)
-        )
+        colors = STATUS_COLORS if status else _colors(results, name, values.categories)
         counted = status or name == origin(results[-1])
         cells.groups(ax, literal(name), values.set_categories(list(colors)), list(colors.values()), counted=counted)
         return
@@ -142,11 +140,9 @@ def _colors(results: Sequence[Result], column: str, names: pd.Index) -> dict[str
     chosen: dict[str, Any] = {}
     for result in results:
         for own, side in product((column, transferred_name(result, column)), result.sides):
-            if (
-                has_annotation(result.data, side.mod, own)
-                and (values := annotation(result.data, side.mod, own)).dtype.kind not in "iuf"
-            ):
-                every += map(str, pd.Categorical(values).remove_unused_categories().categories)
+            if has_annotation(result.data, side.mod, own):
+                values = pd.Categorical(annotation(result.data, side.mod, own))
+                every += map(str, values.remove_unused_categories().categories)
         for owner in (result.data, *(side.adata for side in result.sides)):
             stored = owner.uns.get(f"{column}_colors", ())  # as scanpy keeps them
             groups = pd.Categorical(owner.obs[column]).categories if column in owner.obs and len(stored) else ()

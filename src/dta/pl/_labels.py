@@ -6,6 +6,7 @@ import pandas as pd
 from dta._core.predict.voting import Voters
 from dta._data.labels import has_labels, labelled_side, read_labels, transferred_name
 from dta._data.result import Result, Side
+from dta._data.stacked import anchor_ends
 
 MOST_LABELS = 150
 
@@ -20,18 +21,16 @@ def completed_labels(result: Result, side: Side, labels_key: str) -> tuple[pd.Ca
             "Use coarser ones."
         )
     codes = known.codes.astype(np.intp) if source is side else np.full(side.adata.n_obs, -1)
-    places, pairs = (result.anchors[[f"{name}1", f"{name}2"]].to_numpy() for name in ("side", "row"))
-    rows = pairs[places == result.index(side)]
-    donors = rows
+    places, pairs = anchor_ends(result.anchors)
+    rows = donors = pairs[places == result.index(side)]
     if source is not side:
         linked = (np.sort(places) == sorted([result.index(side), result.index(source)])).all(axis=1, keepdims=True)
         rows, donors = (pairs[linked & (places == result.index(own))] for own in (side, source))
     rows, donors = rows[codes[rows] < 0], donors[codes[rows] < 0]
     if len(rows):
-        # The vote is taken within the labelled modality, so that it owes nothing to the alignment.
-        voters = Voters.among(source.points, known.codes.astype(np.intp), len(known.categories), ~source.empty)
+        voters = Voters.among(source.embedding, known.codes.astype(np.intp), len(known.categories), ~source.empty)
         own = known.codes[donors]
-        codes[rows] = np.where(own >= 0, own, voters.vote(source.points[donors]).argmax(axis=1))
+        codes[rows] = np.where(own >= 0, own, voters.vote(source.embedding[donors]).argmax(axis=1))
         notes.append(f"anchors labelled by {'neighbours' if (own < 0).any() else 'partners'}")
     if (codes < 0).any() and has_labels(result, side, name := transferred_name(result, labels_key)):
         given = known.categories.astype(str).get_indexer(read_labels(result, side, name).astype(str))

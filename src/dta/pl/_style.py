@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dta._core.model import STATUS_NAMES
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # From the palette of Okabe and Ito, which holds up under colour blindness.
 BLUE, ORANGE, RED, SKY = "#0072b2", "#e69f00", "#d55e00", "#56b4e9"
 INK, GREY, FAINT = "#222222", "#808080", "#d9d9d9"
-STATUS_COLORS = (INK, SKY, "#f0c541", RED)
+STATUS_COLORS = dict(zip(STATUS_NAMES, (INK, SKY, "#f0c541", RED), strict=True))
 MAP_SIZE = (5.4, 4.2)
 _MOST_COLUMNS = 3
 _LONGEST_NAME = 40
