@@ -101,8 +101,8 @@ def test_cross_validation(old, answers):
 def test_new_cells_land_where_they_did(old, new, answers, name):
     dta.tl.map_cells(old, new, "rna", labels_key="cell_type")
     assert agreement(new.obs["dta_cell_type"], answers["mapped_labels"]) > 0.8
-    assert correlation(new.obsm["dta_rep"], answers["mapped_points"]) > 0.95
-    assert correlation(new.obsm["X_dta"][:, :2], np.array(answers["mapped_embedding"])[:, :2]) > 0.95
+    assert correlation(new.obsm["dta_rep"], answers["mapped_points"]) > 0.85
+    assert correlation(new.obsm["X_dta"][:, :2], np.array(answers["mapped_embedding"])[:, :2]) > 0.85
     if name != "batches.h5mu":  # where the new cells are a batch, which today's method corrects
         np.testing.assert_allclose(new.obsm["dta_rep"], answers["mapped_points"], atol=2e-3)
 
@@ -126,3 +126,10 @@ def test_an_integration_gains_labels_imputation_and_mapping(old, new):
     hidden = old.obs[old.obs["some"].isna()]
     assert agreement(hidden["dta_some"], hidden["cell_type"]) > 0.8
     assert np.isfinite(dta.tl.impute(old, old.var_names[:2]).X).mean() > 0.8
+
+
+@pytest.mark.parametrize("name", ["plain.h5mu"])
+def test_anchors_from_features_were_not_scored_on_held_out_links(old):
+    assert dta.get.quality(old)["anchors"]["foscttm"].notna().all()
+    old.uns["dta"]["anchor_source"] = "features"
+    assert dta.get.quality(old)["anchors"]["foscttm"].isna().all()

@@ -53,7 +53,7 @@ def main():
         for case, options in {"plain": {}, "batches": {"batch_key": "batch"}, "published": {"refine": False}}.items():
             results[f"{case}.h5mu"], new, answers[f"{case}.h5mu"] = alignment(**options)
         dta.io.write(new, folder / "new.h5ad")
-        cells = dta.datasets.splatter_batches([80, 80, 50], n_genes=250, n_types=3)
+        cells = dta.datasets.splatter_batches([80, 80, 50], n_genes=250, n_types=3, batch_effect=0.1)
         last = cells.obs["batch"] == "batch_3"
         dta.io.write(cells[last].copy(), folder / "new_batches.h5ad")
         results["integrated.h5ad"] = dta.tl.integrate(cells[~last].copy(), "batch", n_comps=8, copy=True)

@@ -96,7 +96,7 @@ def _count(result: Result, labels_key: str, link: pd.DataFrame) -> tuple[pd.Data
         groups = {"cells": slice(None), "trusted": np.unique(rows[own & ~suspect]), "suspect": rows[own & suspect]}
         tables.append(pd.DataFrame({name: labels[found].value_counts() for name, found in groups.items()}))
         caption += remark.replace("(anchors ", "(") * (len(tables) == 1)
-    return pd.concat(tables).groupby(str).first().sort_values(["trusted", "cells"]), caption
+    return pd.concat(tables).groupby(str, observed=True).first().sort_values(["trusted", "cells"]), caption
 
 
 def _draw_counts(ax: "Axes", counts: pd.DataFrame, caption: str) -> None:
