@@ -14,6 +14,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from dta._core.refinement import correlation, geometry
 from mudata import MuData, read_h5mu
 from speed import markdown
 from tasks import cut, holds_components
@@ -23,7 +24,6 @@ from dta._core import refinement
 from dta._core.graph.neighbors import nearest
 from dta._core.links import screening
 from dta._core.model import Domain, Settings
-from dta._core.refinement import correlation, geometry
 from dta._core.space.coverage import Coverage
 
 MOST_CELLS = 2_000

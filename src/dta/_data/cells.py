@@ -82,7 +82,12 @@ def choose_modalities(mdata: MuData, mod1: str | None, mod2: str | None, *more: 
     """Complete the named modalities: by `rna` and `atac`, or in an object that has just two by those."""
     mods, usual = [mod1, mod2], ["rna", "atac"]
     present = list(getattr(mdata, "mod", ()))
-    if len(present) == 2 and {mod or default for mod, default in zip(mods, usual, strict=True)} != set(present):
+    if (
+        len(present) == 2
+        and not {mod1, mod2} - {None, *present}
+        and (mod1 != mod2 or mod1 is None)
+        and {mod or default for mod, default in zip(mods, usual, strict=True)} != set(present)
+    ):
         others = [mod for mod in present if mod not in mods]
         usual = [mod or others.pop(0) for mod in mods]
     elif mod1 is None and mod2 is None and present and not set(usual) <= set(present):

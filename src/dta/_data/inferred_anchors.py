@@ -12,7 +12,7 @@ from mudata import MuData
 
 from dta._core import fit
 from dta._core.checks import listing
-from dta._core.links.features import MOST_CELLS, WORTH, feature_pairs
+from dta._core.links.features import MOST_CELLS, feature_pairs
 from dta._core.links.labels import label_pairs
 from dta._core.model import Link, Settings, View
 from dta._data.cells import annotation, by_modality, cells_of, rows_in
@@ -78,7 +78,7 @@ def inferred_links(
             taken = np.concatenate([link.rows[:0], *(own.rows for own in links if own.views == pair)])
             free = np.flatnonzero(~np.isin(link.rows[:, 0], taken[:, 0]) & ~np.isin(link.rows[:, 1], taken[:, 1]))
             link = link.only(free[np.argsort(link.rows[free, 0])])
-            links += [replace(link, weight=min(WORTH / max(len(free), 1), 1))] * bool(len(free))
+            links += [link] * bool(len(free))
         if len(failures) > len(pairs) - (len(mods) - 1 if not given else 1) and (
             not given or len(failures) == len(pairs)
         ):

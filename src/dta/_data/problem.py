@@ -5,7 +5,6 @@ from dataclasses import fields
 import numpy as np
 
 from dta._core.checks import checked_view
-from dta._core.links.features import WORTH
 from dta._core.model import Link, Settings, Status, View
 from dta._core.predict.holdout import MAX_CELLS, Problem
 from dta._data.cells import annotation
@@ -19,9 +18,10 @@ def trusted_links(result: Result) -> list[Link]:
     for (first, second, source), own in anchors[~anchors["suspect"].to_numpy(bool)].groupby(
         ["side1", "side2", "source"], observed=True
     ):
-        weight = 1.0 if source == "given" else min(WORTH / len(own), 1)
         links.append(
-            Link((first, second), own[["row1", "row2"]].to_numpy(np.intp), source, weight, own["agreement"].to_numpy())
+            Link(
+                (first, second), own[["row1", "row2"]].to_numpy(np.intp), source, agreement=own["agreement"].to_numpy()
+            )
         )
     return links
 

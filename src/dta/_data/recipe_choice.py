@@ -21,7 +21,7 @@ _WORDS = {
 }
 _TAG_TYPES = r"(?i)multiplex|crispr|guide|hash|antigen capture|^(?:hto|cmo|gdo)$"
 _TAG_NAMES = r"(?i)hash.?tag|(?:^|[^a-z])(?:hto|cmo|sgrna|grna)(?:$|[^a-z])"
-_LARGEST_PANEL = 500
+_LARGEST_PANEL, _LARGEST_TRANSCRIPTOME = 500, 100_000
 #: Where a detected feature is this likely to be detected in the next cell, open or closed says too little.
 _SATURATED = 0.3
 #: An antibody panel is detected nearly throughout, and transcripts are not.
@@ -81,18 +81,18 @@ def choose_recipe(var: pd.DataFrame, mod: str | None, source: Source, logged: bo
         named = None  # no antibody panel is that large and sparse
     kind = kind or named or _by_values(values, n_features, logged, source.cells.owner)
     # Gene activities and wide bins hold many fragments each, and are counted as transcripts are.
-    if kind == "atac" and values.lowest >= 0 and (genes or values.saturation > _SATURATED) and values.highest > 1e-30:
-        return "atac" if values.skew <= 1 and not genes and values.saturation < _DENSE_PANEL else "rna"
+    if kind == "atac" and values.lowest >= 0 and (genes or (values.saturation > _SATURATED and values.skew > 1.1)):
+        return "rna"
     return kind
 
 
 def _by_values(values: Contents, n_features: int, logged: bool, owner: str) -> str:
     if values.lowest < 0:
         return "rna" if logged and n_features > _LARGEST_PANEL else "scale"
-    if n_features > _LARGEST_PANEL and values.saturation < _SATURATED and 0.9 < values.skew < 1.25:
-        return "atac"  # sparse, with about one fragment wherever there is any
+    if n_features > _LARGEST_TRANSCRIPTOME:
+        return "atac"
     # Molecules are counted with a long tail, unlike pixels, scores or proportions.
-    if values.skew < 1.1 and not logged:
+    if values.skew < 1.1 and values.saturation > _SATURATED and not logged:
         return "scale"
     if n_features > _LARGEST_PANEL or values.saturation < _SPARSE_PANEL:
         return "rna" if values.whole or logged or values.saturation < 0.99 or values.highest > HIGHEST_LOG else "scale"

@@ -11,13 +11,20 @@ def test_the_true_distortion_is_recovered(power, doubt):
     votes, frequency = rng.dirichlet(np.full(4, 0.3), 4000), np.array([0.4, 0.3, 0.2, 0.1])
     true = (1 - doubt) * votes**power / (votes**power).sum(axis=1, keepdims=True) + doubt * frequency
     found = Calibration.fit(HeldOut(votes, rng.multinomial(1, true).argmax(axis=1), 0.2), frequency)
-    assert np.abs(found(votes) - true).max() < 0.06
+    assert np.abs(found(votes, np.ones(4000)) - true).max() < 0.06
 
 
 def test_without_held_out_cells_the_prior_decides():
     nothing, frequency = (np.empty((0, 2)), np.empty(0, int)), np.full(2, 0.5)
-    sure, unsure = (Calibration.fit(HeldOut(*nothing, doubt), frequency)(np.eye(2)).max() for doubt in (0.02, 0.8))
+    sure, unsure = (
+        Calibration.fit(HeldOut(*nothing, doubt), frequency)(np.eye(2), np.ones(2)).max() for doubt in (0.02, 0.8)
+    )
     assert 0.55 < unsure < 0.7 < 0.95 < sure < 1
+
+
+def test_missing_support_flattens_the_probabilities():
+    probabilities = Calibration(1.0, 0.0, np.full(4, 0.25))(np.eye(4)[[0, 0]], np.array([1, 0.6]))
+    np.testing.assert_allclose(probabilities, [[1, 0, 0, 0], [0.7, 0.1, 0.1, 0.1]], atol=1e-6)
 
 
 def test_a_rare_population_is_not_outvoted():

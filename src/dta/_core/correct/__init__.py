@@ -120,12 +120,12 @@ def _correct_column(
     sizes = np.bincount(batch[rows]) * (placement.family >= 0)
     related = (placement.family[:, None] == placement.family) * sizes
     effects = (squared_distances(placement.shifts, placement.shifts) * related).sum(axis=1)
-    effects /= np.maximum(related.sum(axis=1) - sizes, 1) * placement.points.var(axis=0).sum()
+    effects /= np.maximum(related.sum(axis=1) - sizes, 1) * placement.points.var(axis=0).sum() + 1e-30
 
     reduction, shifts = None, frame.lift(placement.shifts)
     if sample is not None:
         overlap = Overlap(placement.points, batch[rows], 24, rng, parameters)
-        reduction, points, shifts = sample.rescaled(overlap, placement.family >= 0, batch, reference, rng)
+        reduction, points, shifts = sample.rescaled(overlap, placement, batch, reference, rng)
     placed = points.astype(np.result_type(points, np.float32))
     for number in range(family.max() + 1):
         members = placement.family == number
@@ -151,7 +151,8 @@ def _correct_column(
             codes[own],
             rng,
             parameters,
-            effects=effects[members] * start.var(axis=0).sum(),
+            # A bridge needs no local join that is in doubt: the shared space spans it, and a wrong one is fatal.
+            effects=effects[members] * start.var(axis=0).sum() * (covariates.anchors is None),
             tags=tags[own],
             reference=int(np.searchsorted(members, reference)) if reference in members else None,
         )

@@ -17,7 +17,7 @@ from dta._core.threads import serial_blas
 from dta._core.transport.batches import match_batches
 
 #: The evidence here is the cells of other batches, whose proportions differ far more than those of anchors do.
-_MODEL = Model(strays=0.04, stray_shape=1, shared_shape=1.5, prior=-1)
+_MODEL = Model(strays=0.04, stray_shape=1, shared_shapes=(1.5,), prior=-1)
 _CLUSTERS, _CELLS_PER_CLUSTER = 200, 25
 
 

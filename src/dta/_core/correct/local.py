@@ -12,7 +12,7 @@ from dta._core.graph.clusters import beyond_noise, count_by, squared_distances, 
 from dta._core.linalg import squared_lengths
 from dta._core.transport.simplex import dense_plan
 
-_COARSE, _FINE = 40, 100
+_COARSE, _FINE = 40, 60
 
 
 def fit_layers(
@@ -50,7 +50,7 @@ def fit_layers(
         add(Layer(overlap.clusters.centres, offsets), overlap)
     for done in range(parameters.mixing_rounds):
         overlap = Overlap(points, batch, _FINE, rng, parameters)
-        layer = Layer(overlap.clusters.centres, parameters.step * _mean_offsets(points, overlap))
+        layer = Layer(overlap.clusters.centres, parameters.step * _mean_offsets(points, overlap, parameters))
         add(
             with_stretch(layer, points, overlap, parameters, rng) if done >= parameters.first_stretch else layer,
             overlap,
@@ -58,7 +58,7 @@ def fit_layers(
     return layers, points
 
 
-def _mean_offsets(points: np.ndarray, overlap: Overlap) -> np.ndarray:
+def _mean_offsets(points: np.ndarray, overlap: Overlap, parameters: Parameters) -> np.ndarray:
     """Move each batch towards the pooled mean of each cluster, by as much as sampling does not explain."""
     spread, pooled = overlap.clusters.spread, overlap.counts.sum(axis=0)
     steps = overlap.differences(points)
@@ -67,7 +67,7 @@ def _mean_offsets(points: np.ndarray, overlap: Overlap) -> np.ndarray:
     offsets = overlap.smooth(steps, overlap.shared)
     variances = spread * (1 / np.maximum(overlap.counts, 1) - 1 / pooled)
     noise = (overlap.shared**2 * variances) @ overlap.kernel**2 / (overlap.shared @ overlap.kernel + 0.01) ** 2
-    return offsets * beyond_noise(squared_lengths(offsets), noise)[..., None]
+    return offsets * beyond_noise(squared_lengths(offsets), noise + parameters.tolerance * spread)[..., None]
 
 
 def _tag_offsets(points: np.ndarray, tags: np.ndarray, overlap: Overlap, parameters: Parameters) -> np.ndarray:
@@ -87,7 +87,7 @@ def _transport_offsets(overlap: Overlap, effects: np.ndarray, tags: np.ndarray, 
     """
     clusters, ratio = overlap.clusters, parameters.proportion_ratio
     distances, kernel = squared_distances(clusters.centres, clusters.centres), clusters.kernel(parameters.smoothing)
-    touching = 2.25 * (clusters.spreads[:, None] + clusters.spreads)
+    touching = parameters.touch * (clusters.spreads[:, None] + clusters.spreads)
     tagged = count_by(overlap.batch[tags >= 0], clusters.labels[tags >= 0], overlap.counts.shape)
     offsets = np.zeros((*overlap.counts.shape, clusters.centres.shape[1]))
     for code, counts in enumerate(zip(overlap.counts, overlap.others, strict=True)):
@@ -99,10 +99,9 @@ def _transport_offsets(overlap: Overlap, effects: np.ndarray, tags: np.ndarray, 
         # Tags have already said where their cells go.
         costs[np.outer(2 * tagged[code] > counts[0], 2 * (tagged.sum(axis=0) - tagged[code]) > counts[1])] = 1
         if (costs[excess > 0][:, shortage > 0] < 1).any():
-            # Only the cheapest half moves; what lies next to it follows, and may well be a population of its own.
-            flow = dense_plan(np.minimum(costs, 1), excess, shortage, min(excess.sum(), shortage.sum()) / 2) * (
-                costs < 1
-            )
+            flow = dense_plan(
+                np.minimum(costs, 1), excess, shortage, min(excess.sum(), shortage.sum()) * parameters.transport_mass
+            ) * (costs < 1)
             moved = flow.sum(axis=1)
             steps = (flow @ clusters.centres - moved[:, None] * clusters.centres) * counts[1].sum() / len(tags)
             offsets[code] = kernel @ steps / (kernel @ (moved + np.minimum(own, ratio * other)) + 1e-3)[:, None]

@@ -23,7 +23,7 @@ class Overlap:
         level = self.others * (self.counts @ self.kernel) / (self.others @ self.kernel + 1e-9)
         fewer, more = np.minimum(self.counts, level), np.maximum(self.counts, level)
         #: Each cluster is weighted by the cells that both sides have in it, and less where one crowds out the other.
-        self.shared = fewer * ((fewer + 2) / (more + 2)) ** 3
+        self.shared = fewer * ((fewer + 2) / (more + 2)) ** 4
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Add up the cells' rows of `values`, dense or sparse, by batch and cluster."""

@@ -15,18 +15,23 @@ class Parameters:
     reach: float = 2.3
     #: Whether each feature gets the same spread in all batches.
     rescale: bool = True
-    #: Rounds of transport between the regions that only one side fills.
-    transport_rounds: int = 3
+    #: Rounds of transport between the regions that only one side fills, and the share of their mass that each moves.
+    transport_rounds: int = 6
+    transport_mass: float = 0.9
     #: Proportions that differ up to this many times are taken as biology.
-    proportion_ratio: float = 7.0
+    proportion_ratio: float = 4.0
     #: A population's own batch effect is at most this many times as long as that of its whole batch.
-    local_effect: float = 2.0
+    local_effect: float = 1.1
+    #: Nor is it longer, squared, than this many times the spreads of the two clusters that it joins.
+    touch: float = 4.0
     #: Rounds in which local means are matched, and the first in which covariances are too.
-    mixing_rounds: int = 6
-    first_stretch: int = 1
+    mixing_rounds: int = 5
+    first_stretch: int = 2
     #: A small cluster sees only part of an offset along the data, so each round goes further than it measures.
     step: float = 1.5
+    #: Squared offsets below this are what different proportions within a cluster explain.
+    tolerance: float = 0.002
     #: Width of the kernel that smooths the field between clusters.
-    smoothing: float = 2.0
+    smoothing: float = 1.8
     #: Constant added to that kernel, so that an isolated population takes its batch's mean displacement.
     kernel_floor: float = 0.015

@@ -34,6 +34,8 @@ class Placement:
     shifts: np.ndarray
     #: How much of the variance between the batch's clusters those that they were matched to repeat.
     agreement: np.ndarray
+    #: Whether it fitted best once its features were standardised, as if it had the pool's proportions.
+    standardized: np.ndarray
 
 
 class _Fit(NamedTuple):
@@ -42,6 +44,7 @@ class _Fit(NamedTuple):
     #: Squared length of the move, relative to the variance of the cells that were matched.
     length: float
     agreement: float
+    standardized: bool
 
 
 def place(
@@ -64,6 +67,7 @@ def place(
     breadth = [points[own].var(axis=0).sum() * np.sqrt(min(len(own), _POOL_CELLS)) for own in rows]
     waiting = sorted(range(len(rows)), key=lambda code: (code != first, -breadth[code]))
     placed, family, agreement = points.copy(), np.full(len(rows), -1), np.ones(len(rows), np.float32)
+    rescaled = np.zeros(len(rows), bool)
     while waiting:
         members, size = [waiting.pop(0)], 0
         while size < len(members):  # a batch that was refused may fit the pool once it has grown
@@ -79,14 +83,15 @@ def place(
                     starts = [points[own]] + ([] if standardized is None else [standardized(own, rows[members[0]])])
                     reach = parameters.reach * (2 if bridges is not None and bridges[code] else 1)
                     if fit := _search(starts, pool, clusters, reach, parameters, rng):
-                        moved, agreement[code] = fit.points, fit.agreement
+                        moved, agreement[code], rescaled[code] = fit.points, fit.agreement, fit.standardized
                 if moved is not None:
                     placed[own] = moved
                     members.append(code)
             waiting = [code for code in waiting if code not in members]
         if len(members) > 1:
             family[members], agreement[members[0]] = family.max() + 1, agreement[members[1:]].max()
-    return Placement(placed, family, sums_by(batch, placed - points) / np.bincount(batch)[:, None], agreement)
+            rescaled[members[0]] = rescaled[members].any()
+    return Placement(placed, family, sums_by(batch, placed - points) / np.bincount(batch)[:, None], agreement, rescaled)
 
 
 def _follow_tags(points: np.ndarray, tags: np.ndarray, pool: np.ndarray, pool_tags: np.ndarray) -> np.ndarray | None:
@@ -117,7 +122,11 @@ def _search(
             fits.append(_descend(starts[0], start, own, other, shift, parameters))
     # Any one cloud can be laid on any other, so a long move needs several to fit at once.
     for fit in sorted(fits, key=lambda fit: fit.score):
-        if fit.length <= reach or _has_shape_of(pool, fit.points[: _BATCH_CELLS // 2], rng):
+        # A few cells cannot show their structure, and get the benefit of the doubt.
+        credit = min(2 * (len(fit.points) * (fit.agreement + 0.1) + 30) / (len(fit.points) + 60), 1)
+        if fit.length <= credit * reach or (
+            fit.agreement > 0.5 and _has_shape_of(pool, fit.points[: _BATCH_CELLS // 2], rng)
+        ):
             return fit
     return None
 
@@ -146,7 +155,13 @@ def _descend(
     score = np.sum(flow * np.log1p(costs)) + parameters.penalty * (np.log1p(move / unit) + divergence)
     reached = pull.sum(axis=0) / pull.sum()
     both = variance - own.spread + reached @ squared_lengths(other.centres - reached @ other.centres)
-    return _Fit(score, points, move / variance, max(1 - np.sum(pull * costs) / pull.sum() * unit / (both + 1e-12), 0))
+    return _Fit(
+        score,
+        points,
+        move / variance,
+        max(1 - np.sum(pull * costs) / pull.sum() * unit / (both + 1e-12), 0),
+        start is not origin,
+    )
 
 
 def _has_shape_of(pool: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> bool:
@@ -155,4 +170,4 @@ def _has_shape_of(pool: np.ndarray, points: np.ndarray, rng: np.random.Generator
     axes = np.linalg.svd(centred, full_matrices=False)[2][:5].T
     twin = points.mean(axis=0) + rng.standard_normal((_BATCH_CELLS, len(points))) @ centred / np.sqrt(len(points))
     own, gaussian = (np.median(nearest(pool @ axes, 1, cloud @ axes).distances) for cloud in (points, twin))
-    return bool(own < 0.75 * gaussian)
+    return bool(own < 0.6 * gaussian)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dta._core.correct.overlap import Overlap
+from dta._core.correct.placement import Placement
 from dta._core.reduce.chunks import Chunk, detected, values_of, with_values
 from dta._core.reduce.recipes import Recipe
 from dta._core.reduce.reduction import Reduction, complete_rows, scaled, unshrink, with_axes
@@ -55,16 +56,19 @@ class Sample:
         return points - points.mean(axis=0) + self._project(reduction, target, other[:2000]).mean(axis=0)
 
     def rescaled(
-        self, overlap: Overlap, joined: np.ndarray, batch: np.ndarray, reference: int | None, rng: np.random.Generator
+        self, overlap: Overlap, placement: Placement, batch: np.ndarray, reference: int | None, rng: np.random.Generator
     ) -> tuple[Reduction, np.ndarray, np.ndarray]:
-        """Rescale the `joined` batches and fit the axes again, now to what varies within batches.
+        """Rescale the batches that were placed and fit the axes again, now to what varies within batches.
 
         Returns the reduction, all cells' components, and the shift that each batch still needs.
         """
         source, reduction = self.of.source, self.of.reduction
+        joined = placement.family >= 0
+        # Where cells are matched poorly, their moments say less than those of the whole batch, if that fitted better.
+        whole = placement.standardized * np.interp(placement.agreement, (0.8, 0.95), (1, 0))
         members = [np.flatnonzero(overlap.batch == code) for code in range(len(joined))]
         measured = np.array([self._measured(own) for own in members])
-        scales, offsets = _fit_scaling(self.values, overlap, measured, reference)
+        scales, offsets = _fit_scaling(self.values, overlap, whole, measured, reference)
         scales[~joined], offsets[~joined] = 1, 0
         values, complete = scaled(self.values, scales, overlap.batch), complete_rows(source, self.rows, reduction.kept)
         blocks = [(code, own[complete[own]]) for code, own in enumerate(members)]
@@ -97,16 +101,26 @@ class Sample:
 
 
 def _fit_scaling(
-    values: Chunk, overlap: Overlap, measured: np.ndarray, reference: int | None
+    values: Chunk, overlap: Overlap, whole: np.ndarray, measured: np.ndarray, reference: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Find scales and offsets, batches by features, that give the cells which batches share the same two moments."""
-    counts = np.maximum(overlap.counts, 1)[..., None]
-    means = overlap.sums(values) / counts
-    variances = np.maximum(overlap.sums(with_values(values, values_of(values) ** 2)) / counts - means**2, 0)
-    mass = overlap.shared.sum(axis=1, keepdims=True) + 1e-6
-    weights = (overlap.shared / mass)[:, None]
+    """Find scales and offsets, batches by features, that give the cells which batches share the same two moments.
+
+    Each batch as a whole is one more cluster, with the weight `whole`.
+    """
+    counts, *sums = (
+        np.concatenate([own, own.sum(axis=1, keepdims=True)], axis=1)
+        for own in (overlap.counts, overlap.sums(values), overlap.sums(with_values(values, values_of(values) ** 2)))
+    )
+    means, squares = (own / np.maximum(counts, 1)[..., None] for own in sums)
+    variances = np.maximum(squares - means**2, 0)
+    shared = np.minimum(overlap.counts, overlap.others * counts[:, -1:] / overlap.others.sum(axis=1, keepdims=True))
+    weights = np.column_stack([(1 - whole)[:, None] * shared, whole * counts[:, -1]]).astype(np.float32)
+    mass = weights.sum(axis=1, keepdims=True) + 1e-6
+    weights = (weights / mass)[:, None]
     # Batches have about equal votes, so that a large but shallow one does not set the scale.
-    votes = (overlap.counts / (overlap.counts + _PSEUDOCOUNT) + 1e-9)[..., None] * (measured[:, None] + 1e-9)
+    votes = counts / (counts + _PSEUDOCOUNT)
+    votes[:, -1] *= whole
+    votes = (votes + 1e-9)[..., None] * (measured[:, None] + np.float32(1e-9))
     votes /= votes.sum(axis=0)
 
     def mixture(means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Check the anchors against each other: all of them against chance, and each against the rest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -83,6 +84,30 @@ def screen(
         if min(own.min(initial=1) for own in weights) > 0.5:
             break
     return scores, weights
+
+
+def weighed(
+    features: Sequence[np.ndarray], samples: Sequence[np.ndarray], links: Sequence[Link], parameters: Parameters
+) -> list[Link]:
+    """Say what inferred pairs are worth. Beside true pairs, that is whatever places the hidden true ones best."""
+
+    def worth(total: float) -> list[Link]:
+        return [
+            link if link.source == "given" else replace(link, weight=min(total / max(len(link.rows), 1), 1))
+            for link in links
+        ]
+
+    def score(candidate: list[Link]) -> np.ndarray:
+        found = screen(features, samples, candidate, replace(parameters, screen=False))[0]
+        return np.concatenate([own for own, link in zip(found, links, strict=True) if link.source == "given"])
+
+    if len({link.source == "given" for link in links}) == 1:
+        return worth(parameters.inferred_worth)
+    candidates = list(map(worth, parameters.inferred_worth / 4.0 ** np.arange(4)))
+    scores = np.array(list(map(score, candidates)))
+    # A few true pairs cannot tell much, so the heaviest weight within a standard error of the best is taken.
+    losses = scores[scores.mean(axis=1).argmax()] - scores
+    return candidates[np.argmax(losses.mean(axis=1) <= losses.std(axis=1) / np.sqrt(losses.shape[1]))]
 
 
 def fold_numbers(link: Link) -> np.ndarray:

@@ -71,7 +71,7 @@ def across_views(
     probes = sample_rows(len(problem.rows[target]), _CALIBRATING_CELLS, rng)
 
     def score(trial: Trial) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        cells, truth = trial.labelled(source, target, codes, n_labels)
+        cells, truth = trial.labelled(source, target, codes, n_labels, clear=True)
         cast = trial.voters(source, codes, n_labels).vote(trial.points[target][np.append(probes, cells)])
         return cast[len(probes) :], truth, cast[: len(probes)].argmax(axis=1)
 

@@ -10,7 +10,7 @@ import numpy as np
 from dta._core import fit
 from dta._core.checks import FEWEST_ANCHORS
 from dta._core.linalg import sample_rows
-from dta._core.links.screening import N_FOLDS
+from dta._core.links.screening import N_FOLDS, weighed
 from dta._core.model import Link, Settings, View
 from dta._core.predict.voting import Voters
 from dta._core.space.cca import CCA
@@ -40,10 +40,13 @@ class Trial:
             allowed[link.end(view)] = False
         return Voters.among(self.points[view], codes, n_labels, allowed)
 
-    def labelled(self, source: int, target: int, codes: np.ndarray, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
+    def labelled(
+        self, source: int, target: int, codes: np.ndarray, n_labels: int, *, clear: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Give the hidden cells of `target`, and their partners' labels.
 
-        A partner without one takes that of its neighbours, as when only an unpaired data set is labelled.
+        A partner without one takes that of its neighbours, as when only an unpaired data set is labelled. Such a
+        label has errors of its own, so with `clear` only the clearer half of them counts.
         """
         links = [link for link in self.hidden if target in link.views]
         links = [link for link in links if source in link.views] or links
@@ -51,9 +54,15 @@ class Trial:
         for link in links:
             partners = link.end(view := sum(link.views) - target)
             own = codes[partners] if view == source else np.full(len(partners), -1)
-            own[own < 0] = voters.vote(self.points[view][partners[own < 0]]).argmax(axis=1)
+            borrowed = np.flatnonzero(own < 0)
+            own[borrowed] = voters.vote(self.points[view][partners[borrowed]]).argmax(axis=1)
+            if clear and len(borrowed):
+                own[
+                    borrowed[np.argsort(voters.margin(self.points[view][partners[borrowed]]))[: len(borrowed) // 2]]
+                ] = -1
             truth.append(own)
-        return np.concatenate([link.end(target) for link in links]), np.concatenate(truth)
+        cells, labels = np.concatenate([link.end(target) for link in links]), np.concatenate(truth)
+        return cells[labels >= 0], labels[labels >= 0]
 
 
 @dataclass(frozen=True)
@@ -103,8 +112,13 @@ class Problem:
         smallest = min(len(link.rows) for link in self.links)
         n_folds = min(N_FOLDS, smallest, -(-_HIDDEN_PAIRS * N_FOLDS // smallest))
         features = self._features if self.settings.refine else None
+        links = (
+            self.links
+            if features is None
+            else weighed(features, [own[: _PARAMETERS.sample_cells] for own in features], self.links, _PARAMETERS)
+        )
         jobs = [(share, fold) for share in shares for fold in range(n_folds)]
-        scores = parallel_map(lambda job: score(self._trial(*job, features)), jobs, "Hiding anchors")
+        scores = parallel_map(lambda job: score(self._trial(*job, links, features)), jobs, "Hiding anchors")
         return [scores[start : start + n_folds] for start in range(0, len(jobs), n_folds)]
 
     @cached_property
@@ -125,9 +139,9 @@ class Problem:
             lambda view: describe(view, self.settings, _PARAMETERS, np.random.default_rng(0)).features, self.views
         )
 
-    def _trial(self, share: float, fold: int, features: list[np.ndarray] | None) -> Trial:
+    def _trial(self, share: float, fold: int, links: list[Link], features: list[np.ndarray] | None) -> Trial:
         used, hidden, rng = [], [], np.random.default_rng(fold)
-        for link, folds in zip(self.links, self._folds, strict=True):
+        for link, folds in zip(links, self._folds, strict=True):
             given = link.source != "features"
             count = max(round(share * (len(folds) - -(-len(folds) // N_FOLDS))), FEWEST_ANCHORS + 1)
             used.append(link.only(rng.permutation(np.flatnonzero(folds != fold))[:count]) if given else link)

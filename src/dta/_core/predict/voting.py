@@ -1,12 +1,15 @@
 """Label cells by a vote of their neighbours."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse as sp
 
+from dta._core.graph.clusters import sums_by
 from dta._core.graph.neighbors import nearest
-from dta._core.linalg import row_normalize
+from dta._core.linalg import row_normalize, standardize
 
 _VOTERS = 50
 
@@ -44,7 +47,30 @@ class Voters:
         """Each label's share of the voters; never quite zero."""
         return (np.bincount(self.codes, minlength=self.n_labels) + 1 / self.n_labels) / (len(self.codes) + 1)
 
+    @cached_property
+    def _axes(self) -> np.ndarray:
+        """Stress the directions that tell the labels apart, by shrunk linear discriminant analysis."""
+        sizes, points = np.bincount(self.codes, minlength=self.n_labels), standardize(self.points).astype(np.float64)
+        means = sums_by(self.codes, points, self.n_labels) / np.maximum(sizes, 1)[:, None]
+        residuals, identity = points - means[self.codes], np.eye(points.shape[1])
+        within = residuals.T @ residuals / len(points)
+        # Rare labels count for more than their share of the cells.
+        shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
+        means -= shares @ means
+        ridge = (0.3 * np.trace(within) + 1e-3) / len(within)
+        ratios, axes = scipy.linalg.eigh((means.T * shares) @ means, within + ridge * identity)
+        return (axes * np.sqrt(np.maximum(ratios, 0) / (1 + np.abs(ratios)) + 0.02)).astype(self.points.dtype)
+
     def vote(self, queries: np.ndarray) -> np.ndarray:
         """Give each label's share of the vote on each query."""
         ballots = sp.eye_array(self.n_labels, dtype=np.float32, format="csr")[self.codes]
-        return (neighbor_weights(self.points, queries, _VOTERS) @ ballots).toarray()
+        return (neighbor_weights(self.points @ self._axes, queries @ self._axes, _VOTERS) @ ballots).toarray()
+
+    def margin(self, queries: np.ndarray) -> np.ndarray:
+        """Give how many times further each query is from the second nearest label than from the nearest."""
+        by_label = [
+            nearest(self.points[self.codes == code], 5, queries).distances.mean(axis=1)
+            for code in np.unique(self.codes)
+        ]
+        distances = np.sort(by_label, axis=0) + 1e-12
+        return distances[min(1, len(distances) - 1)] / distances[0]

@@ -29,7 +29,7 @@ class Contents:
     saturation: float
     #: A cell's mean over its median among the values above zero: about 1 for peaks, and more for molecules.
     skew: float
-    #: A cell's total in units of its lower quartile: for UMIs the number of molecules, however they were scaled.
+    #: A cell's total in units of its smallest values: for UMIs the number of molecules, however they were scaled.
     depth: float
 
     @classmethod
@@ -43,7 +43,7 @@ class Contents:
         if fractional.shape[0] and lowest >= 0 and fractional.max() <= HIGHEST_LOG:
             base = np.log(declared_base) if declared_base else _log_base(fractional)
         cells = [np.sort(cell) for cell in _split(unlog(rows, np.full(rows.shape[0], base))) if len(cell)]
-        shapes = [(cell.mean() / cell[len(cell) // 2], cell.sum() / cell[len(cell) // 4]) for cell in cells]
+        shapes = [(cell.mean() / cell[len(cell) // 2], cell.sum() / cell[len(cell) // 20]) for cell in cells]
         frequency = np.bincount(rows.indices, minlength=1) / max(rows.shape[0], 1)
         saturation = frequency @ frequency / max(frequency.sum(), 1e-12)
         skew, depth = np.median(shapes or [(1, 1)], axis=0)

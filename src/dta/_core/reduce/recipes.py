@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from dta._core.reduce.chunks import Chunk, dense, detected, per_column, per_row, values_of, with_values
-from dta._core.reduce.contents import HIGHEST_LOG, Contents
+from dta._core.reduce.contents import HIGHEST_LOG, Contents, has_fractions
 
 RecipeName = Literal["rna", "atac", "protein", "cytometry", "components", "scale"]
 
@@ -69,6 +69,10 @@ NORMALIZATIONS: dict[str, Callable[[Chunk, np.ndarray, np.ndarray | None], Chunk
 FROM_COUNTS = ("log_depth", "clr")
 
 
+def _median_depth(rows: Chunk) -> float:
+    return Contents.of(rows).depth if has_fractions(rows).any() else float(np.median(rows.sum(axis=1)))
+
+
 def _inverse_frequency(rows: Chunk) -> np.ndarray:
     return np.log1p(rows.shape[0] / np.maximum(detected(rows, axis=0), 1))
 
@@ -84,7 +88,7 @@ def _half_scale(deviation: np.ndarray) -> np.ndarray:
 
 
 RECIPES: dict[str, Recipe] = {
-    "rna": Recipe("log_depth", factors=lambda rows: Contents.of(rows).depth, n_variable=2000, divisor=_half_scale),
+    "rna": Recipe("log_depth", factors=_median_depth, n_variable=2000, divisor=_half_scale),
     "atac": Recipe("tfidf", factors=_inverse_frequency, depth_correlation=0.75, scalable=False),
     "protein": Recipe("clr"),
     "cytometry": Recipe(

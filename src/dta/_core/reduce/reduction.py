@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from dta._core.reduce.chunks import Chunk, dense, detected, per_row, values_of, with_values
-from dta._core.reduce.contents import ROWS, unlog
+from dta._core.reduce.contents import unlog
 from dta._core.reduce.recipes import FROM_COUNTS, Recipe
 from dta._core.reduce.sets import COMPLETE, Normalizer, Source
 from dta._core.reduce.survey import Moments
@@ -88,7 +88,7 @@ def fit_normalization(source: Source, recipe: Recipe, used: np.ndarray) -> Norma
     rows = source.sample
     if recipe.normalization in FROM_COUNTS:
         bases = np.array([own.log_base for own in source.contents])
-        rows = unlog(rows[:ROWS], bases[source.codes[source.rows[:ROWS]]])[:, used]
+        rows = _select(unlog(rows[:_BLOCK], bases[source.codes[source.rows[:_BLOCK]]]), np.flatnonzero(used))
     return source.normalizer(recipe.normalization, (recipe.factors(rows) * used).astype(np.float32))
 
 

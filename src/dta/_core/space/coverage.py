@@ -7,10 +7,10 @@ import scipy.sparse as sp
 from scipy.special import expit, gammaln, logit
 
 from dta._core.graph.diffusion import Walk, connected
-from dta._core.graph.neighbors import nearest
+from dta._core.graph.neighbors import Neighbors, nearest
 
 _NEIGHBORS = 15
-_PROBES = 24
+_PROBES = 22
 #: A graph has this many nodes for each anchor, within bounds, so that a short walk can expect to meet some.
 _NODES_PER_ANCHOR, _FEWEST_NODES = 30, 3000
 
@@ -21,9 +21,10 @@ class Model:
 
     #: Evidence in a population without counterpart, as a share of what a shared one would hold.
     strays: float = 0.15
-    #: Shapes of the gamma distributions by which that share, and a shared population's, vary.
+    #: Shape of the gamma distribution by which that share varies.
     stray_shape: float = 2
-    shared_shape: float = 30
+    #: For a shared one, whichever of these explains the evidence best: a separate run has proportions of its own.
+    shared_shapes: tuple[float, ...] = (30, 8, 3, 1.5, 0.7)
     #: Log odds that a neighbourhood has no counterpart, before its evidence is counted.
     prior: float = -2.2
     #: Steps of the walks that make the neighbourhoods. The last is the context against which the others are judged.
@@ -31,36 +32,67 @@ class Model:
 
     def absent(self, found: np.ndarray, expected: np.ndarray) -> np.ndarray:
         """Give the log odds that there is no counterpart, from the evidence `found` and that `expected` if shared."""
-        stray = _log_negative_binomial(found, self.strays * expected, self.stray_shape)
-        return self.prior + stray - _log_negative_binomial(found, expected, self.shared_shape)
+        stray = self.prior + _log_negative_binomial(found, self.strays * expected, self.stray_shape)
+        shared = (_log_negative_binomial(found, expected, shape) for shape in self.shared_shapes)
+        return stray - max(shared, key=lambda own: np.logaddexp(stray, own).sum())
 
 
 MODEL = Model()
 
 
 def support(
-    points: np.ndarray, graph: sp.csr_array | None, cells: np.ndarray, anchors: np.ndarray, model: Model = MODEL
+    points: np.ndarray,
+    graph: sp.csr_array | None,
+    cells: np.ndarray,
+    anchors: np.ndarray,
+    weights: np.ndarray | None = None,
+    model: Model = MODEL,
 ) -> np.ndarray:
-    """Give each point's support, given how many `cells` and `anchors` it stands for. No seed enters."""
+    """Give each point's support, given how many `cells` and `anchors` it stands for. No seed enters.
+
+    `weights` say how much of the evidence against each point counts.
+    """
     rng, n_points = np.random.default_rng(0), len(points)
-    n_nodes = int(max(_NODES_PER_ANCHOR * anchors.sum(), _FEWEST_NODES))
+    n_nodes, weights = (
+        int(max(_NODES_PER_ANCHOR * anchors.sum(), _FEWEST_NODES)),
+        np.ones(n_points) if weights is None else weights,
+    )
     if graph is None and n_nodes < 0.7 * n_points:
-        nodes = points[rng.permutation(n_points)[:n_nodes]]
-        near = nearest(nodes, 3, points).indices
-        counts = (np.bincount(near[:, 0], own, n_nodes) for own in (cells, anchors))
-        return support(nodes, None, next(counts), next(counts), model)[near].mean(axis=1)
+        nodes = rng.permutation(n_points)[:n_nodes]
+        near = nearest(points[nodes], 3, points).indices
+        cells, anchors = (np.bincount(near[:, 0], own, n_nodes) for own in (cells, anchors))
+        return support(points[nodes], None, cells, anchors, weights[nodes], model)[near].mean(axis=1)
     if graph is None:
         near = nearest(points, _NEIGHBORS)
         edges = near.matrix(np.ones_like(near.distances), n_points)
         graph = edges + edges.T + 2 * sp.eye_array(n_points, dtype=np.float32, format="csr")
+        cells, anchors = _handed_over(points, near, cells, anchors)
     walk = Walk(graph)
     found, expected = _counts(walk, cells, anchors, model.steps, rng)
     # Anchors come from a sample with proportions of its own, so a neighbourhood is held against its surroundings.
     expected[:-1] *= np.minimum(1.3 * (found[-1] + 2) / (expected[-1] + 2), 1)
-    doubt = expit(model.absent(found, expected).max(axis=0))
+    doubt = expit(model.prior + weights * (np.max(list(map(model.absent, found, expected)), axis=0) - model.prior))
     for _ in range(2):  # neighbours vote, which moves the border to the graph's bottlenecks
         doubt = expit(1.5 * logit(np.clip(walk.smooth(doubt[:, None].astype(np.float32), 2)[:, 0], 1e-3, 0.999)) + 0.5)
     return ((1 - doubt) * connected(graph, np.flatnonzero(anchors))).astype(np.float32)
+
+
+def _handed_over(
+    points: np.ndarray, near: Neighbors, cells: np.ndarray, anchors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Count anchors at their nearest unpaired cells, as far as they keep to themselves, as those of another lab do."""
+    paired = anchors > cells / 2
+    if paired.sum() < _NEIGHBORS or (~paired).sum() < _NEIGHBORS:
+        return cells, anchors
+    apart = 1 - np.mean(~paired[near.indices[paired]]) / np.mean(~paired)
+    if apart < 0.1:
+        return cells, anchors
+    unpaired = nearest(points[~paired], 10, points[paired])
+    shares = (unpaired.distances < 2 * near.distances[paired, -1:]) * min(4 * apart, 1) / 10
+    left, moved = np.ones(len(points)), anchors[paired, None] * shares
+    left[paired] = 1 - shares.sum(axis=1)
+    arrived = np.bincount(np.flatnonzero(~paired)[unpaired.indices].ravel(), moved.ravel(), len(points))
+    return cells * left + 1e-6, anchors * left + arrived
 
 
 def _counts(
@@ -68,7 +100,7 @@ def _counts(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give, steps by points, the anchors that each walk meets and those expected, scaled to vary as counts do."""
     # Diffused noise tells how many cells a walk spreads over.
-    noise = rng.choice([-1, 1], (len(cells), _PROBES - 2)) * np.sqrt(cells)[:, None]
+    noise = rng.choice([-1, 1], (len(cells), _PROBES)) * np.sqrt(cells)[:, None]
     values, found, expected = np.column_stack([anchors, cells, noise]).astype(np.float32), [], []
     for n_steps in np.diff([0, *steps]):
         values = walk.smooth(values, n_steps)

@@ -27,13 +27,15 @@ def learn_space(
     """Fit the space on each view's landmarks, then encode all its cells."""
     sets = find_landmarks(views, links, settings, parameters, rng)
     features, sizes = [own.geometry.features for own in sets], [len(view.points) for view in views]
-    fitted, seen = zip(*(link.within([own.rows for own in sets], sizes) for link in links), strict=True)
+    kept = [link.within([own.rows for own in sets], sizes) for link in links]
+    fitted, seen = [link for link, _ in kept], [marks for _, marks in kept]
     for link in (link for link in fitted if link.source == "given"):
         ends = [features[view][link.end(view)] for view in link.views]
         screening.check_dependence(ends[0], ends[1], " and ".join(views[view].name for view in link.views), rng)
 
     fixed = np.random.default_rng(0)  # what is set aside or found absent must not hang on the seed
     samples = [own[sample_rows(len(own), parameters.sample_cells, fixed)] for own in features]
+    fitted = screening.weighed(features, samples, fitted, parameters)
     scores, trust = screening.screen(features, samples, fitted, parameters)
     rough = CCA(features, samples, fitted, trust, parameters).from_links()
     places = [rough.directions(view, own, parameters) for view, own in enumerate(features)]

@@ -18,6 +18,8 @@ class Parameters:
     #: Rounds of soft transport and CCA, and how many anchors the coupling is worth.
     transport_rounds: int = 4
     coupling_worth: float = 45
+    #: The pairs of a link that were inferred from labels or features are together worth at most this many anchors.
+    inferred_worth: float = 150
     #: The soft transport's entropy, in cosine distance, and the exponent of its marginals: 1 forces them.
     epsilon: float = 0.15
     balance: float = 0.8

@@ -14,7 +14,7 @@ from dta._core.transport.mass import cost_curve, knee
 from dta._core.transport.partners import read_partners
 from dta._warn import warn
 
-_FEW_MATCHES, _ENOUGH_TO_JUDGE = 0.25, 20
+_FEW_MATCHES, _ENOUGH_TO_JUDGE = 0.2, 20
 
 
 class _Candidates:
