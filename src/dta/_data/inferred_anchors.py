@@ -111,11 +111,10 @@ def _from_labels(
             f"Anchors need two or more labels that both modalities have, but {named[0]!r} has {listing(present[0])} "
             f"and {named[1]!r} has {listing(present[1])}. Spell the labels alike."
         )
-    labelled = [
-        np.where(False if views[view].empty is None else views[view].empty, -1, own)
-        for view, own in zip(link.views, sides, strict=True)
-    ]
-    return replace(link, rows=label_pairs(labelled, rng))
+    for view, own in zip(link.views, sides, strict=True):
+        if (empty := views[view].empty) is not None:
+            own[empty] = -1
+    return replace(link, rows=label_pairs(sides, rng))
 
 
 def _from_features(

@@ -60,7 +60,7 @@ class Labeller:
 
 
 def learn_labels(result: Result, source: Side, target: Side, labels_key: str, rng: np.random.Generator) -> Labeller:
-    """Gather the labelled cells of `source`, and calibrate their votes for `target` on cells whose label is held out."""
+    """Gather the labelled cells of `source`, and calibrate their votes for `target` on held-out cells."""
     labels = read_labels(result, source, labels_key)
     codes, n_labels = labels.codes.astype(np.intp), len(labels.categories)
     params = {"labels_key": labels_key, "key": result.keys.key} | ({} if source.mod is None else {"source": source.mod})

@@ -1,6 +1,6 @@
 """Map new cells onto a stored result or a reference, and list what they get."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -41,9 +41,8 @@ def side_for(result: Result, adata: AnnData, mod: str | None) -> Side:
             shares.append(0)
     second, best = np.sort(shares)[-2:]
     if best <= 2 * second:
-        raise ValueError(
-            f"The features do not tell which modality the new cells measure. Give `mod` as one of {listing([side.mod for side in result.sides])}."
-        )
+        mods = listing([side.mod for side in result.sides])
+        raise ValueError(f"The features do not tell which modality the new cells measure. Give `mod` as one of {mods}.")
     return result.sides[int(np.argmax(shares))]
 
 
@@ -52,7 +51,7 @@ def mapping_edits(
     side: Side,
     adata: AnnData,
     *,
-    labels_key: str | None,
+    labels_key: str | Sequence[str] | None,
     layer: str | None,
     batch_key: object,
     feature_map: Mapping[str, str] | None,

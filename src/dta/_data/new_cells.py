@@ -75,7 +75,7 @@ def represent_like(
     used = np.arange(len(wanted)) if reduction is None else reduction.kept
     missing = wanted[used[~match.found[used]]]
     lack = f"The new data lacks {len(missing):,} of the {len(used):,} features used in {owner} ({listing(missing)})"
-    remedy = f"{why_features_differ(wanted, adata.var_names)} `feature_map` takes your own matching."
+    remedy = why_features_differ(wanted, adata.var_names)
     if len(missing) and (reduction is None or len(missing) == len(used)):
         raise ValueError(f"{lack}. {remedy}")
     if not (match.found.all() and np.array_equal(match.matrix.indices, np.arange(adata.n_vars))):

@@ -45,7 +45,7 @@ class Prepared:
     @property
     def uncorrected(self) -> np.ndarray | None:
         """The components without the correction, if there was one."""
-        return self.correction and self.found.uncorrected(self.correction)
+        return None if self.correction is None else self.found.uncorrected(self.correction)
 
     def corrected_layer(
         self, values: Values, columns: np.ndarray, rng: np.random.Generator

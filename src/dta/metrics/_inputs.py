@@ -56,8 +56,13 @@ def read_pair(mdata: MuData, key: str, mods: Sequence[str] | None, named: str | 
 
 
 def free_rows(result: Result, side: Side) -> np.ndarray:
-    """Find the cells that were not anchors towards any modality, whether or not those were trusted."""
-    table = pd.DataFrame(result.data.uns[result.keys.key]["anchors"])
+    """Find the cells that were not anchors towards any modality, whether or not those were trusted.
+
+    Pairs inferred from features gave away neither a pairing nor a label, so their cells count as free.
+    """
+    record = result.data.uns[result.keys.key]
+    table = pd.DataFrame(record["anchors"])
+    table = table[np.broadcast_to(table.get("source", record.get("anchor_source")) != "features", len(table))]
     given = [
         table[f"cell{end}"].to_numpy(object)[np.broadcast_to(table.get(f"mod{end}", own.mod) == side.mod, len(table))]
         for end, own in enumerate(result.sides, 1)

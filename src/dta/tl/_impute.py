@@ -35,7 +35,7 @@ def impute(
         A MuData after :func:`dta.tl.align`, or an AnnData after :func:`dta.tl.integrate`. It does not change. The
         matrix can be in memory, backed or a Dask array, and is read in chunks.
     features
-        Features of `source`, in any usual spelling; all by default. A request that cannot fit in memory is refused at once.
+        Features of `source`, in any usual spelling; all by default. A request too large for memory is refused at once.
     source
         The modality in which the features were measured. By default the one that has them, the last if several do.
     target

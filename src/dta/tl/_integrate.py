@@ -118,10 +118,17 @@ def integrate(
 
     generator = np.random.default_rng(rng)
     prepared = read_view(adata, None, design, generator, use_rep=use_rep, n_comps=n_comps, **how)
+    assert prepared.correction is not None  # the design has two or more batches
     matching = match_within(prepared.correction, prepared.found.order, design.covariates, design.pairs, generator)
     corrected = None if genes is None else (prepared.corrected_layer(values, columns, generator), columns)
 
-    params = {"batch_key": batch_key, "keep": keep, "use_rep": use_rep, "layer": layer, "recipe": recipe}
+    params: dict[str, Any] = {
+        "batch_key": batch_key,
+        "keep": keep,
+        "use_rep": use_rep,
+        "layer": layer,
+        "recipe": recipe,
+    }
     params |= {"n_comps": n_comps, "reference": None if reference is None else str(reference), "labels_key": labels_key}
     record = {"params": stored_params(params, rng), "recipe": prepared.recipe, "batches": prepared.batches}
     warn_of_replacing(adata, key_added)

@@ -17,7 +17,7 @@ def map_cells(
     adata: AnnData,
     mod: str | None = None,
     *,
-    labels_key: str | None = None,
+    labels_key: str | Sequence[str] | None = None,
     layer: str | None = None,
     batch_key: str | Sequence[str] | None = None,
     feature_map: Mapping[str, str] | None = None,
@@ -41,8 +41,8 @@ def map_cells(
     mod
         The modality that `adata` measures. Needed only if its features do not tell.
     labels_key
-        A column of the fitted cells' labels to carry over: from `mod` if it has any, or else from another modality.
-        By default all the labels that a reference holds.
+        One or more columns of the fitted cells' labels to carry over: from `mod` if it has any, or else from another
+        modality. By default all the labels that a reference holds.
     layer
         The layer to read. By default the layer of the fit if `adata` has it, or else `.X`.
     batch_key
