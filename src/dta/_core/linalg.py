@@ -15,7 +15,7 @@ def sample_rows(n: int, most: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def even_sample(order: np.ndarray, codes: np.ndarray, most: int, fewest: int) -> np.ndarray:
-    """Keep about `most` of the rows in `order`: the first so many of each code, and at least `fewest` if it has them."""
+    """Keep about `most` of the rows in `order`: the first so many of each code, and no fewer than `fewest`."""
     if len(order) <= most:
         return order
     sizes = np.bincount(codes[order])
@@ -42,7 +42,7 @@ def scatter(values: np.ndarray, rows: np.ndarray, size: int, missing: float) -> 
 
 
 def crossed(*columns: np.ndarray) -> np.ndarray:
-    """Number the combinations of several columns of codes, without gaps."""
+    """Give each combination of several columns of codes a code, without gaps."""
     codes = np.zeros(len(columns[0]), np.intp)
     for column in columns:
         codes = codes * (int(column.max()) + 1) + column

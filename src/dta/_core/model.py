@@ -110,7 +110,7 @@ class Link:
         rows = np.column_stack(
             [positions(kept[view], sizes[view])[own] for view, own in zip(self.views, self.rows.T, strict=True)]
         )
-        left = (rows >= 0).all(axis=1)
+        left = rows.min(axis=1) >= 0
         return replace(self, rows=rows).only(left), left
 
     def only(self, pairs: np.ndarray) -> "Link":

@@ -154,7 +154,7 @@ def _correct_column(
             # A bridge needs no local join that is in doubt: the shared space spans it, and a wrong one is fatal.
             effects=effects[members] * start.var(axis=0).sum() * (covariates.anchors is None),
             tags=tags[own],
-            reference=int(np.searchsorted(members, reference)) if reference in members else None,
+            reference=int(np.argmax(members == reference)) if reference in members else None,
         )
         cells = own if len(own) == np.count_nonzero(family == number) else np.flatnonzero(family == number)
         if cells is not own:
@@ -203,7 +203,7 @@ def correct_values(
 
 
 def renumbered(codes: np.ndarray, order: np.ndarray, fewest: int = FEWEST_CELLS) -> np.ndarray:
-    """Number the batches that are large enough as they first appear in `order`, so that their names decide nothing."""
+    """Give the large batches codes as they first appear in `order`, so that their names decide nothing."""
     first, batch = np.full(codes.max() + 1, len(order)), np.full(len(codes), -1)
     first[codes[order[::-1]]] = np.arange(len(order))[::-1]
     large = np.bincount(codes[order], minlength=len(first)) >= fewest

@@ -23,7 +23,7 @@ _CLUSTERS, _CELLS_PER_CLUSTER = 200, 25
 
 @dataclass(frozen=True)
 class Matching:
-    """The coupling between cells of different batches, the inferred anchors as pairs of rows, and each cell's result."""
+    """The coupling across batches, the inferred anchors as pairs of rows, and each cell's result."""
 
     coupling: sp.csr_array
     anchors: np.ndarray

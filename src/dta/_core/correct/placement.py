@@ -113,7 +113,7 @@ def _search(
     parameters: Parameters,
     rng: np.random.Generator,
 ) -> _Fit | None:
-    """Descend from where the batch lies, from the pool's centre and from any further start; keep a believable fit."""
+    """Descend from where the batch lies, the pool's centre and any further start; keep a believable fit."""
     fits = []
     for start in starts:
         own = Clusters.of(start[:_BATCH_CELLS], min(_CLUSTERS, len(start) // 4), rng)

@@ -48,7 +48,8 @@ def feature_pairs(
     # Populations are not symmetric about their mean, so they fit each other under only one of the two signs.
     if _misfit(profiles[0], -profiles[1]) < 0.9 * _misfit(*profiles):
         warn(
-            f"The linked features of {between} vary in opposite directions, as methylation and expression do, and were matched that way."
+            f"The linked features of {between} vary in opposite directions, as methylation and expression do, "
+            "and were matched that way."
         )
         second, profiles = -second, [profiles[0], -profiles[1]]
     pairs = _pairs(*profiles)
@@ -89,7 +90,8 @@ def _misfit(first: np.ndarray, second: np.ndarray) -> float:
 
 def _pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Match greedily and in part, so that a population that the other view lacks is left over."""
-    free, pairs = [np.arange(len(first)), np.arange(len(second))], []
+    free = [np.arange(len(first)), np.arange(len(second))]
+    pairs: list[np.ndarray] = []
     for _ in range(_ROUNDS):
         if 2 * sum(map(len, pairs)) < min(len(first), len(second)):
             found = mutual_neighbors(first[free[0]], second[free[1]])

@@ -25,7 +25,7 @@ def check_connected(names: Sequence[str], links: Sequence[Link]) -> None:
 
 
 def bridge_numbers(view: int, n_cells: int, links: Sequence[Link]) -> np.ndarray:
-    """Number a view's given anchors from 1, by the set of views that each is paired with; 0 for other cells."""
+    """Give a view's given anchors a code from 1, by the set of views that each is paired with; 0 for other cells."""
     marks = np.zeros(n_cells, np.int64)
     for link in links:
         if view in link.views and link.source == "given":

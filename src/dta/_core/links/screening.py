@@ -33,7 +33,8 @@ def dependence(first: np.ndarray, second: np.ndarray, rng: np.random.Generator) 
 def pair_dependence(first: np.ndarray, second: np.ndarray, rng: np.random.Generator) -> float:
     """Measure the `dependence` of paired cells, of which an outlier counts no more than any other."""
     rows = rng.permutation(len(first))[:400]
-    return dependence(*(unit_rows(own[rows] - own[rows].mean(axis=0)) for own in (first, second)), rng)
+    first, second = (unit_rows(own[rows] - own[rows].mean(axis=0)) for own in (first, second))
+    return dependence(first, second, rng)
 
 
 def check_dependence(first: np.ndarray, second: np.ndarray, between: str, rng: np.random.Generator) -> None:
@@ -44,8 +45,9 @@ def check_dependence(first: np.ndarray, second: np.ndarray, between: str, rng: n
     if count >= _COUNTS[0]:
         raise ValueError(
             f"The {count:,} anchors agree no better than chance between {between}: cells that are alike on one side "
-            "have partners that are unrelated on the other. Check for barcodes that two runs share by accident, default "
-            'names ("0", "1", ...) and a shifted or separately sorted table. `refine=False` takes anchors as given.'
+            "have partners that are unrelated on the other. Check for barcodes that two runs share by accident, "
+            'default names ("0", "1", ...) and a shifted or separately sorted table. '
+            "`refine=False` takes anchors as given."
         )
     warn(
         f"The {count} anchors are too few to show that they agree better than chance between {between}, so the "

@@ -41,7 +41,7 @@ def compare(views: Sequence[View], links: Sequence[Link], settings: Settings, rn
     cost: Cost = PointCost(*features)
     if crossed:
         cost = cross_cost(settings.cost, (first.operator, second.operator), anchors, settings.t)
-    reached = [part.any(axis=1) for part in features]
+    reached = [np.asarray(part.any(axis=1)) for part in features]
 
     def embed(coupling: sp.csr_array) -> list[np.ndarray]:
         affinity = joint_affinity(first.kernel, second.kernel, coupling, settings.mu)

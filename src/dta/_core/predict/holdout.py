@@ -57,9 +57,8 @@ class Trial:
             borrowed = np.flatnonzero(own < 0)
             own[borrowed] = voters.vote(self.points[view][partners[borrowed]]).argmax(axis=1)
             if clear and len(borrowed):
-                own[
-                    borrowed[np.argsort(voters.margin(self.points[view][partners[borrowed]]))[: len(borrowed) // 2]]
-                ] = -1
+                margins = voters.margin(self.points[view][partners[borrowed]])
+                own[borrowed[np.argsort(margins)[: len(borrowed) // 2]]] = -1
             truth.append(own)
         cells, labels = np.concatenate([link.end(target) for link in links]), np.concatenate(truth)
         return cells[labels >= 0], labels[labels >= 0]

@@ -39,7 +39,7 @@ class Imputer:
                 if pattern not in self._weights:
                     self._weights.clear()  # one is large, and most features share it
                     self._weights[pattern] = self._weigh(measured[:, columns[0]] & self.donors)
-                predicted[np.ix_(self.served, columns)] = multiply(self._weights[pattern], values[:, columns])
+                predicted[self.served[:, None], columns] = multiply(self._weights[pattern], values[:, columns])
         return predicted
 
     def _weigh(self, donors: np.ndarray) -> sp.csr_array:
@@ -48,10 +48,8 @@ class Imputer:
         The second route never crosses the gap between the views in the embedding, but has fewer cells to draw on.
         """
         queries, identity = self.target[self.served], sp.eye_array(len(donors), dtype=np.float32, format="csr")
-        weights, anchors = (
-            neighbor_weights(self.source[donors], queries, _DONORS) @ identity[donors],
-            self.anchors[donors[self.anchors[:, 0]]],
-        )
+        weights = neighbor_weights(self.source[donors], queries, _DONORS) @ identity[donors]
+        anchors = self.anchors[donors[self.anchors[:, 0]]]
         if not len(anchors):
             return weights
         share = _ANCHOR_SHARE * len(anchors) / (len(anchors) + _HALF_AT)
@@ -81,9 +79,8 @@ class Validator:
             )
             donors = ~np.isin(np.arange(len(trial.points[source])), hidden.end(source))
             anchors = np.column_stack([used.end(source), used.end(target)])
-            return Imputer(trial.points[source], donors, trial.points[target], hidden.end(target), anchors), hidden.end(
-                source
-            )
+            imputer = Imputer(trial.points[source], donors, trial.points[target], hidden.end(target), anchors)
+            return imputer, hidden.end(source)
 
         return cls(problem.rows[source], problem.trials(fold)[0], types[problem.rows[source]])
 

@@ -121,7 +121,7 @@ def locate(reference: Reference, points: np.ndarray, order: np.ndarray, offsets:
 
 
 def place_on_map(places: np.ndarray, placed: Placed) -> np.ndarray:
-    """Put cells on a two-dimensional map of the landmarks, each at the median of its nearest, lest it lie between islands."""
+    """Put each cell at the median of its nearest landmarks on their map, lest it lie between islands."""
     return np.median(places[placed.near.indices[:, :5]], axis=1)
 
 

@@ -82,5 +82,5 @@ def _log_base(rows: sp.csr_array) -> float:
         multiples = multiples[(multiples > 1.01) & (multiples < 5.5)]
         if len(multiples) > 20 and np.median(np.abs(multiples - np.rint(multiples))) < 0.01:
             return base
-    sane = (base for base, linear in scales.items() if linear.max() < _DYNAMIC_RANGE * np.median(linear.data))
+    sane = (base for base, linear in scales.items() if linear.max() < _DYNAMIC_RANGE * np.median(values_of(linear)))
     return next(sane, 0.0)

@@ -44,8 +44,8 @@ def principal_axes(
         stop = start + width
         basis[:, start:stop] = _new_directions(block, basis[:, :start], rng)
         directions = np.ascontiguousarray(basis[:, start:stop] * scale[:, None], dtype=np.float32)
-        block = sum(parallel_map(partial(_scatter_of_share, blocks, centres, directions), range(_SHARES)))
-        block = (block * scale[:, None]).astype(np.float32)
+        shares = parallel_map(partial(_scatter_of_share, blocks, centres, directions), range(_SHARES))
+        block = (sum(shares) * scale[:, None]).astype(np.float32)
         projected[:stop, start:stop] = basis[:, :stop].T @ block
     variances, rotation = scipy.linalg.eigh(projected, lower=False, subset_by_index=(size - n_axes, size - 1))
     n_varying = max(1, int((variances > 1e-6 * variances[-1]).sum()))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,9 @@ class CCA:
         self._counts = dict.fromkeys(combinations(range(len(features)), 2), 0.0)
         self._linked: dict[Pair, np.ndarray] = {}
         # The sample stands in for the cells that the coupling will add.
-        sums = [[parameters.coupling_worth * own for own in (1, *_moments(sample))] for sample in samples]
+        sums: list[list[Any]] = [
+            [parameters.coupling_worth * own for own in (1, *_moments(sample))] for sample in samples
+        ]
         for link, weights in zip(links, trust, strict=True):
             weights, centred = (link.weight * weights).astype(np.float32), []
             if not (count := float(weights.sum())):
@@ -126,7 +129,7 @@ class CCA:
 
 
 def soft_coupling(cosines: np.ndarray, parameters: Parameters) -> np.ndarray:
-    """Couple two samples by unbalanced entropic transport, so that neither one's proportions are forced on the other."""
+    """Couple two samples by unbalanced entropic transport, which forces neither's proportions on the other."""
     cosines /= np.float32(parameters.epsilon)
     supply, demand = (np.full(size, 1 / size, np.float32) for size in cosines.shape)
     return unbalanced_plan(np.exp(cosines, out=cosines), supply, demand, (parameters.balance,) * 2, 8)

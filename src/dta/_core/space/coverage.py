@@ -53,15 +53,13 @@ def support(
     `weights` say how much of the evidence against each point counts.
     """
     rng, n_points = np.random.default_rng(0), len(points)
-    n_nodes, weights = (
-        int(max(_NODES_PER_ANCHOR * anchors.sum(), _FEWEST_NODES)),
-        np.ones(n_points) if weights is None else weights,
-    )
+    n_nodes = int(max(_NODES_PER_ANCHOR * anchors.sum(), _FEWEST_NODES))
+    weights = np.ones(n_points) if weights is None else weights
     if graph is None and n_nodes < 0.7 * n_points:
         nodes = rng.permutation(n_points)[:n_nodes]
-        near = nearest(points[nodes], 3, points).indices
-        cells, anchors = (np.bincount(near[:, 0], own, n_nodes) for own in (cells, anchors))
-        return support(points[nodes], None, cells, anchors, weights[nodes], model)[near].mean(axis=1)
+        owners = nearest(points[nodes], 3, points).indices
+        cells, anchors = (np.bincount(owners[:, 0], own, n_nodes) for own in (cells, anchors))
+        return support(points[nodes], None, cells, anchors, weights[nodes], model)[owners].mean(axis=1)
     if graph is None:
         near = nearest(points, _NEIGHBORS)
         edges = near.matrix(np.ones_like(near.distances), n_points)

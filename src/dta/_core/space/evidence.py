@@ -36,7 +36,7 @@ def support_by_view(sets: Sequence[Landmarks], links: Sequence[Link], places: Se
         return support
 
     def with_twins(pair: tuple[int, int]) -> np.ndarray:
-        """Halve the evidence against cells that look like doubtful ones opposite: chance leaves the same gap in both."""
+        """Halve the evidence against cells like doubtful ones opposite: chance leaves the same gap in both."""
         own, other = (first[key] < _DOUBTFUL for key in (pair, pair[::-1]))
         if not ((first[pair] < LEAST_SUPPORT).any() and first[pair].any() and other.any()):
             return first[pair]
@@ -60,9 +60,8 @@ def support_by_view(sets: Sequence[Landmarks], links: Sequence[Link], places: Se
 def reliability(view: int, own: Landmarks, links: Sequence[Link], t: int) -> np.ndarray:
     """Average, over the anchors that a cell's walk meets, how far their agreement exceeds chance."""
     ends = [link for link in links if view in link.views]
-    rows, agreement = (
-        np.concatenate(parts) for parts in ([link.end(view) for link in ends], [link.agreement for link in ends])
-    )
+    rows = np.concatenate([link.end(view) for link in ends])
+    agreement = np.concatenate([np.asarray(link.agreement) for link in ends])
     values = np.column_stack([own.count(rows, 2 * agreement - 1), own.count(rows)]) * (len(own.rows) / len(rows))
     total, met = own.geometry.walk.smooth(values.astype(np.float32), t).T
     # Where the walk meets few anchors, nothing vouches for the cell.

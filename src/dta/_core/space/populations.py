@@ -51,9 +51,8 @@ def _connected_groups(points: np.ndarray, support: np.ndarray) -> np.ndarray:
     rows, numbers = np.flatnonzero(support < _DOUBTFUL), np.full(len(points), -1)
     if len(rows) >= _FEWEST_CELLS:
         near = nearest(points, _FEWEST_CELLS, points[rows])
-        labels = connected_components(near.matrix(np.ones_like(near.distances), len(points))[:, rows], directed=False)[
-            1
-        ]
+        edges = near.matrix(np.ones_like(near.distances), len(points))[:, rows]
+        labels = connected_components(edges, directed=False)[1]
         sizes = np.bincount(labels)
         numbers[rows] = np.where(sizes >= _FEWEST_CELLS, np.argsort(np.argsort(-sizes, stable=True)), -1)[labels]
     return numbers
