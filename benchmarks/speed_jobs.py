@@ -1,118 +1,140 @@
-"""Single measurements. Each is meant for a fresh process, and warms up on a small input before the clock starts."""
+"""Single measurements. Each takes its input, and gives the seconds and the peak memory of the timed step."""
 
 import resource
 import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from mudata import MuData, read_h5mu
-from speed_data import choose_anchors, sparse_counts, views
+import rivals
+import scipy.sparse as sp
+from anndata import AnnData
+from mudata import MuData
+from report import Row
 
 import dta
-from dta._core.graph.neighbors import nearest
-from dta._core.graph.search import exact_search
-from dta._core.model import Link, Settings, View
-from dta._core.paper import published
-from dta._core.transport.cost import ALL, PointCost
-from dta._mudata import new_mudata, quietly
-
-Row = dict[str, float | str]
-
-NEIGHBORS = 30
-_WARM_UP_CELLS = 2_000
-_RECALL_QUERIES = 1_000
 
 
-def align_views(n: int, m: int, n_anchors: int | None = None, trajectory: bool = False) -> Row:
-    """Align simulated 30-dimensional views."""
-    return _align(views(n, m, trajectory=trajectory), n_anchors, use_rep="X")
+@contextmanager
+def timed() -> Iterator[dict[str, float]]:
+    """Time a block. The peak is that of the whole process so far, imports and input included."""
+    row: dict[str, float] = {}
+    start = time.perf_counter()
+    yield row
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    row |= {"s": time.perf_counter() - start, "GB": peak / 1e9}
 
 
-def align_counts(n: int, n_genes: int, n_peaks: int) -> Row:
-    """Align simulated sparse counts, preprocessing included."""
-    return _align(sparse_counts(n, n_genes, n_peaks))
+def integrate(adata: AnnData) -> Row:
+    """Correct components, with the coupling and each cell's status."""
+    with timed() as row:
+        dta.tl.integrate(adata, "batch", use_rep="X")
+    return row
 
 
-def align_file(path: Path, share: float, options: dict) -> Row:
-    """Align a share of the cells of a paired file that holds components, each side shuffled."""
-    with quietly():
-        source, rng = read_h5mu(path), np.random.default_rng(0)
-    cells = rng.permutation(source.obs_names.to_numpy())[: round(share * source.n_obs)]
-    mdata = new_mudata({name: source[name][rng.permutation(cells)].copy() for name in ("rna", "atac")})
-    row = _align(mdata, use_rep="X", **options)
-    return {**row, "projection FOSCTTM": dta.metrics.foscttm(mdata, space="projection")}
+def harmony(adata: AnnData) -> Row:
+    """Correct the same components with harmonypy."""
+    with timed() as row:
+        rivals.harmony(adata.X, adata.obs[["batch"]])
+    return row
 
 
-def dense_transport(n: int, refine: bool) -> Row:
-    """Time one dense `ot.emd` on the cost, already formed, that `align` transports at this size."""
-    import ot
-
-    mdata = views(n, n)
-    names, sides = choose_anchors(mdata), list(mdata.mod.values())
-    anchors = np.column_stack([side.obs_names.get_indexer(names) for side in sides])
-    if refine:
-        dta.tl.align(mdata, anchors=names, use_rep="X")
-        cost = PointCost(*(side.obsm["X_dta"] for side in sides))
-    else:
-        cost = published.compare(
-            [View(side.X) for side in sides], [Link((0, 1), anchors)], Settings(), np.random.default_rng(0)
-        ).cost(0, 1)
-    costs = cost.subset(*(np.delete(np.arange(n), rows) for rows in anchors.T)).block(ALL, ALL, np.float64)
-    ones = np.ones(len(costs))
-    (_, log), row = _measure(lambda: ot.emd(ones, ones, costs, numItermax=2**31 - 1, log=True))
-    if log["warning"]:
-        raise RuntimeError(log["warning"])
-    return {"cells": f"{n:,}", **row}
+def _align(mdata: MuData) -> Row:
+    with timed() as row:
+        dta.tl.align(
+            mdata, *mdata.mod, anchors=mdata.uns["anchors"], use_rep=None if sp.issparse(mdata["rna"].X) else "X"
+        )
+    return row
 
 
-def neighbour_graphs(library: str, n: int) -> Row:
-    """Build both sides' 30-neighbour graphs, and compare some cells' neighbours with the true ones."""
-    search = LIBRARIES[library]
-    search(views(_WARM_UP_CELLS, 1)["rna"].X)
-    sides = [side.X for side in views(n, n).mod.values()]
-    graphs, row = _measure(lambda: [search(points) for points in sides])
-    truth = exact_search(sides[0], sides[0][:_RECALL_QUERIES], NEIGHBORS)
-    recall = (truth[:, :, None] == graphs[0][:_RECALL_QUERIES, None, :]).any(axis=2).mean()
-    return {"cells": f"{n:,}", **row, "recall": float(recall)}
+def align(mdata: MuData) -> Row:
+    """Align, from counts if the matrices are sparse, and see how well."""
+    return _align(mdata) | {"FOSCTTM": f"{dta.metrics.foscttm(mdata, mods=('rna', 'atac')):.4f}"}
 
 
-def _align(mdata: MuData, n_anchors: int | None = None, **options: object) -> Row:
-    small = views(_WARM_UP_CELLS, _WARM_UP_CELLS)
-    dta.tl.align(small, anchors=choose_anchors(small), use_rep="X")
-    anchors = choose_anchors(mdata, n_anchors)
-    _, row = _measure(lambda: dta.tl.align(mdata, anchors=anchors, **options))
-    record = mdata.uns["dta"]
-    return {
-        "cells": " and ".join(dict.fromkeys(f"{side.n_obs:,}" for side in mdata.mod.values())),
-        "anchors": f"{len(anchors):,}",
-        **row,
-        "FOSCTTM": dta.metrics.foscttm(mdata),
-        "mass": record["mass"],
-        "solver": record["solver"]["name"],
-        "cost": record["solver"]["cost"],
-        "gap": record["solver"]["gap"],
+def align_and_save(mdata: MuData) -> Row:
+    """Also weigh the saved reference."""
+    row = align(mdata)
+    return row | {"Reference, MB": _megabytes(dta.get.reference(mdata, "cell_type"))}
+
+
+def align_rare(mdata: MuData) -> Row:
+    """Also see what became of the rare cells that are not anchors."""
+    row = _align(mdata)
+    cells = mdata["rna"].obs.query("cell_type == 'rare' and dta_status != 'anchor'")
+    kinds = mdata["atac"].obs["cell_type"].reindex(cells["dta_partner"].astype(object))
+    return row | {
+        "Partner is rare": float((kinds == "rare").mean()),
+        "`no_counterpart`": float((cells["dta_status"] == "no_counterpart").mean()),
     }
 
 
-def _measure(work: Callable) -> tuple:
-    """Run `work`; the peak is that of the whole process so far, imports and input included."""
-    start = time.perf_counter()
-    result = work()
-    seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return result, {"seconds": seconds, "peak GB": peak / 1e9}
-
-
-def _ours(points: np.ndarray) -> np.ndarray:
-    return nearest(points, NEIGHBORS, points).indices
-
-
-def _pynndescent(points: np.ndarray) -> np.ndarray:
+def graphs(mdata: MuData) -> Row:
+    """Build each side's 30-neighbour graph with pynndescent."""
     from pynndescent import NNDescent
 
-    return NNDescent(points, n_neighbors=NEIGHBORS).neighbor_graph[0]
+    with timed() as row:
+        for side in mdata.mod.values():
+            NNDescent(side.X, n_neighbors=30, n_jobs=dta.settings.n_jobs)
+    return row
 
 
-LIBRARIES = {"dta": _ours, "pynndescent": _pynndescent}
+def reduce(mdata: MuData) -> Row:
+    """Normalise and reduce both modalities."""
+    size = sum(part.nbytes for side in mdata.mod.values() for part in (side.X.data, side.X.indices, side.X.indptr))
+    with timed() as row:
+        dta.pp.reduce(mdata)
+    return row | {"Input, GB": size / 1e9, "Peak / input": row["GB"] * 1e9 / size}
+
+
+def pca_and_svd(mdata: MuData) -> Row:
+    """Do the same with scanpy and scikit-learn, and also time the two decompositions alone."""
+    with timed() as row:
+        ready = {"rna": rivals.variable(rivals.normalized(mdata["rna"], "rna"))}
+        ready["atac"] = rivals.normalized(mdata["atac"], "atac")
+        with timed() as alone:
+            for kind, adata in ready.items():
+                rivals.decomposed(adata, kind)
+    return row | {"s without normalising": alone["s"]}
+
+
+def tools(mdata: MuData) -> dict[str, Row]:
+    """Align, transfer labels and cross-validate."""
+    aligned = _align(mdata)
+    with timed() as transferred:
+        dta.tl.transfer_labels(mdata, "cell_type", source="rna")
+    with timed() as validated:
+        dta.tl.cross_validate(mdata, "cell_type", source="rna")
+    return {"align": aligned, "transfer_labels": transferred, "cross_validate": validated}
+
+
+def map_cells(cells: tuple[AnnData, AnnData]) -> Row:
+    """Take a query from counts to labels, on a reference that is already built."""
+    atlas, query = cells
+    truth = query.obs.pop("cell_type").to_numpy(str)
+    dta.tl.integrate(atlas, "batch")
+    reference = dta.get.reference(atlas, "cell_type")
+    with timed() as row:
+        dta.tl.map_cells(reference, query)
+    return row | {"label error": float(np.mean(query.obs["dta_cell_type"].to_numpy(str) != truth))}
+
+
+def symphony(cells: tuple[AnnData, AnnData]) -> Row:
+    """Do the same with symphonypy, and also time it up to the embedding."""
+    atlas, query = cells
+    truth = query.obs.pop("cell_type").to_numpy(str)
+    reference = rivals.symphony_reference(atlas, "rna")
+    with timed() as row:
+        with timed() as placing:
+            mapped = rivals.symphony_map(reference, query, "rna")
+        labels = rivals.symphony_labels(reference, mapped)
+    return row | {"label error": float(np.mean(labels != truth)), "s without labels": placing["s"]}
+
+
+def _megabytes(reference: MuData) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        dta.io.write(reference, path := Path(folder, "reference.h5mu"))
+        return path.stat().st_size / 1e6
