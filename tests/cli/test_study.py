@@ -134,7 +134,7 @@ def test_transferred_labels_stay_text_and_the_quality_is_strict_json(run, partia
     np.testing.assert_allclose(table["dta_kind_probability"], expected["dta_kind_probability"], atol=1e-5)
     quality = read_quality("qc.json")
     assert quality["labels"][0]["n_labelled"] == expected["dta_kind"].count() < 300
-    assert quality["datasets"][0]["agreement"] is None
+    assert quality["datasets"][0]["mixing"] is None
     assert len(quality["populations"]) == len(dta.get.populations(partial))
 
 

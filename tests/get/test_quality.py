@@ -80,7 +80,7 @@ def test_batches_are_described(integrated):
     assert list(table["batch"]) == ["0", "1", "2"]
     np.testing.assert_array_equal(table["matched"], pd.crosstab(obs["batch"], obs["dta_status"])["matched"])
     np.testing.assert_allclose(table["support"], obs.groupby("batch")["dta_support"].mean(), rtol=1e-5)
-    assert (table["agreement"] > 0.5).all()
+    assert (table["mixing"] > 0.6).all()
     assert obs.loc[dta.get.populations(integrated)["cells"][0], "alone"].mean() > 0.9
 
 

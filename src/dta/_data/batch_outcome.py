@@ -9,14 +9,12 @@ from dta._warn import warn
 
 
 def batch_table(batch: pd.Categorical, order: np.ndarray, correction: Correction) -> pd.DataFrame:
-    """Give each batch's measured cells, its outcome, the family that it was corrected with, and their agreement."""
+    """Give each batch's measured cells, its outcome, and the family that it was corrected with."""
     codes, n_batches = batch.codes[order], len(batch.categories)
     sizes, family = np.bincount(codes, minlength=n_batches), np.full(n_batches, -1)
     family[codes] = correction.family[order]
-    agreement = np.bincount(codes, correction.agreement[order], n_batches) / np.maximum(sizes, 1)
     outcome = np.select([family >= 0, sizes < FEWEST_CELLS], ["corrected", "too_small"], "no_counterpart")
-    columns = {"n_cells": sizes, "outcome": outcome.astype(object), "family": family}
-    return pd.DataFrame(columns | {"agreement": np.where(family >= 0, agreement, np.nan)}, index=batch.categories)
+    return pd.DataFrame({"n_cells": sizes, "outcome": outcome.astype(object), "family": family}, batch.categories)
 
 
 def warn_of_uncorrected(table: pd.DataFrame, remedy: str, mod: str | None = None) -> None:

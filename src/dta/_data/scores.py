@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dta._core.graph.neighbors import nearest
+from dta._core.linalg import even_sample
 from dta._core.model import STATUS_NAMES, Status
 from dta._core.space.populations import find_populations
 from dta._data.cells import as_list, batches, combined, has_annotation
@@ -17,6 +19,7 @@ from dta._data.stacked import anchor_ends
 #: By what the pairs of each source are scored.
 CHECKS = {"given": "hidden anchors", "labels": "hidden labels", "features": "held-out links"}
 _LINK = ["side1", "side2", "source"]
+_MIXING_CELLS, _NEIGHBORS = 10_000, 30
 
 
 def chosen_pair(result: Result, mods: Sequence[str] | None) -> tuple[Result, Side]:
@@ -77,10 +80,11 @@ def dataset_table(result: Result) -> pd.DataFrame:
         stored = result.record.get("batches")
         stored = stored.get(side.mod) if isinstance(stored, dict) else stored
         cells = pd.DataFrame(side.status[:, None] == np.arange(len(Status)), columns=STATUS_NAMES)
-        groups = cells.assign(support=side.support).groupby(_batch_of(result, side, stored), observed=True)
+        batch = _batch_of(result, side, stored)
+        groups = cells.assign(support=side.support).groupby(batch, observed=True)
         table = groups.agg({**dict.fromkeys(STATUS_NAMES, "sum"), "support": "mean"})
         table.insert(0, "n_cells", groups.size())
-        table["agreement"] = np.nan if stored is None else stored.reindex(columns=["agreement"])["agreement"]
+        table["mixing"] = _mixing(side, batch)
         tables.append(table.rename_axis("batch").reset_index().astype({"batch": str}))
         tables[-1].insert(0, "modality", side.mod)
     return pd.concat(tables, ignore_index=True)
@@ -111,6 +115,19 @@ def population_table(result: Result, labels_key: str | None) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["modality", "n_cells", "verdict", "support", "label", "cells"])
     table = table.sort_values("n_cells", ascending=False, kind="stable", ignore_index=True)
     return table.drop(columns=["label"] * (labels_key is None) + ["modality"] * (len(sides) == 1))
+
+
+def _mixing(side: Side, batch: np.ndarray) -> pd.Series:
+    """Give each batch the share of its cells' neighbours that are from the others, over that expected by chance."""
+    codes, names = pd.factorize(batch)
+    order = np.random.default_rng(0).permutation(np.flatnonzero(~side.empty))
+    rows = even_sample(order, codes, _MIXING_CELLS, 50)
+    codes = codes[rows]
+    if len(np.unique(codes)) < 2:
+        return pd.Series(np.nan, names)
+    foreign = (codes[nearest(side.points[rows], _NEIGHBORS).indices] != codes[:, None]).mean(axis=1)
+    chance = (len(rows) - np.bincount(codes)[codes]) / (len(rows) - 1)
+    return pd.Series(foreign / chance).groupby(names[codes]).mean().clip(upper=1)
 
 
 def _batch_of(result: Result, side: Side, stored: pd.DataFrame | None) -> np.ndarray:

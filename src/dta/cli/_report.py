@@ -17,7 +17,7 @@ _SHOWN = 5
 #: The tables in the summary, with the column whose lowest values are shown first.
 _TABLES = {
     "anchors": ("Anchors (FOSCTTM: 0 is perfect, 0.5 is chance)", None),
-    "datasets": ("Batches (check those with an agreement under 0.5)", "agreement"),
+    "datasets": ("Batches (check those with a mixing under 0.5)", "mixing"),
     "populations": ("Populations that the evidence does not cover", None),
     "labels": ("Labels", None),
     "features": ("Correlation with the measurements of hidden anchors", "held_out_correlation"),

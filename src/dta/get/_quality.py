@@ -66,9 +66,10 @@ def quality(data: MuData | AnnData, *, key: str = "dta") -> dict[str, pd.DataFra
         It is missing after `refine=False`, which holds nothing out, and a batch correction has no rows. With few
         anchors, mind its standard error, `foscttm_se`.
     `datasets`
-        For each modality and batch: its cells by status, their mean `support`, and its `agreement`. That is the share
-        of its structure that the other batches repeat before any local correction, and it tells how well a separate
-        run was joined to the bridge. Under about 0.5, check that the data set's cell types landed where they should.
+        For each modality and batch: its cells by status, their mean `support`, and its `mixing`: how often its
+        cells' neighbours are from the other batches, from 0 (never) to 1 (as often as by chance). It tells how well a
+        separate run was joined to the bridge. Other proportions of cell types lower it too, so under about 0.5, check
+        that the data set's cell types landed where they should.
     `cross_validation`
         The table of :func:`dta.tl.cross_validate`, if that has been run.
 

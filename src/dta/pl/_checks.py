@@ -33,18 +33,18 @@ def draw_held_out(ax: "Axes", result: Result) -> None:
 
 
 def draw_datasets(ax: "Axes", result: Result) -> None:
-    """Draw the support and the agreement of each data set, or of the weakest."""
+    """Draw the support and the mixing of each data set, or of the weakest."""
     table = dataset_table(result)
-    shown = table.loc[table[["support", "agreement"]].min(axis=1).nsmallest(_MOST_ROWS).index].sort_index()
+    shown = table.loc[table[["support", "mixing"]].min(axis=1).nsmallest(_MOST_ROWS).index].sort_index()
     frame(ax, "Data sets", f"The weakest {len(shown)} of {len(table)}" if len(shown) < len(table) else "")
-    for shift, column, color in ((-0.18, "support", GREY), (0.18, "agreement", BLUE)):
+    for shift, column, color in ((-0.18, "support", GREY), (0.18, "mixing", BLUE)):
         bars = ax.barh(np.arange(len(shown)) + shift, shown[column], 0.36, color=color)
         texts = ax.bar_label(bars, fmt="%.2f", padding=2, fontsize="x-small")
         for text, value in zip(texts, shown[column], strict=True):
             text.set(color=RED if value < 0.5 else INK, weight="bold" if value < 0.5 else "normal")
     ax.set_xlim(0, 1.1)
     _name_rows(ax, shown[["modality", "batch"]])
-    legend_above(ax, {"mean support": GREY, "agreement": BLUE})
+    legend_above(ax, {"mean support": GREY, "mixing": BLUE})
 
 
 def draw_populations(ax: "Axes", result: Result, labels_key: str | None) -> None:
