@@ -69,6 +69,14 @@ def test_inferred_anchors_show_their_own_check(counts):
     ax = dta.pl.summary(counts, "cell_type")["held_out"]
     assert legend(ax)[0].startswith("hidden labels")
     assert "cross_validate" not in texts(ax)
+    assert "easiest" in ax.get_legend().get_title().get_text()
+
+
+def test_inferred_anchors_do_not_vouch_for_the_mass_curve(counts):
+    dta.tl.align(counts, anchors="labels", labels_key="cell_type")
+    ax = dta.pl.mass_curve(counts)
+    assert ax.lines
+    assert not ax.child_axes
 
 
 def test_the_summary_names_the_uncovered_populations(partial):

@@ -29,7 +29,9 @@ def draw_held_out(ax: "Axes", result: Result) -> None:
         name = f"{pair}{CHECKS[source]}, {ranks.mean():.2f} ± {ranks.sem():.2f}"
         ax.step(np.r_[0, ranks, 1], np.r_[np.linspace(0, 1, len(ranks) + 1), 1], where="post", color=color, label=name)
     ax.plot([0, 1], [0, 1], color=RED, linestyle=":", label="chance, 0.50")
-    ax.legend(frameon=False, fontsize="small", loc="lower right")
+    inferred = any(source != "given" for _, _, source in found)
+    caveat = "Inferred anchors are the easiest cells:\nthe others align less well." if inferred else None
+    ax.legend(title=caveat, title_fontsize="small", frameon=False, fontsize="small", loc="lower right")
 
 
 def draw_datasets(ax: "Axes", result: Result) -> None:
@@ -44,7 +46,7 @@ def draw_datasets(ax: "Axes", result: Result) -> None:
             text.set(color=RED if value < 0.5 else INK, weight="bold" if value < 0.5 else "normal")
     ax.set_xlim(0, 1.1)
     _name_rows(ax, shown[["modality", "batch"]])
-    legend_above(ax, {"mean support": GREY, "mixing": BLUE})
+    legend_above(ax, {"mean support": GREY} | ({"mixing": BLUE} if shown["mixing"].notna().any() else {}))
 
 
 def draw_populations(ax: "Axes", result: Result, labels_key: str | None) -> None:

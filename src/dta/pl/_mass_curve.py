@@ -22,7 +22,8 @@ def mass_curve(
     elsewhere, since it also leaves out the populations that hold too few anchors.
 
     The space is fitted to make the modalities overlap, so the cost is low in a bad alignment too. The bar above the
-    curve tells the two apart: it is the FOSCTTM of held-out anchors, from :func:`dta.get.quality`.
+    curve tells the two apart: it is the FOSCTTM of held-out anchors, from :func:`dta.get.quality`. Only pairs that
+    were given count, since inferred anchors are the easiest cells and score well in a rough alignment too.
 
     Parameters
     ----------
@@ -68,7 +69,8 @@ def draw_curves(ax: "Axes", pairs: Sequence[Result]) -> None:
         ax.axvline(mass, ymax=0.8, color=color, linestyle="--", linewidth=1, label=f"{name}{how} mass: {mass:.2f}")
     ax.legend(loc="upper left", bbox_to_anchor=(0, 0.8), frameon=False, fontsize="small")
     ax.set(xlim=(0, 1.02), ylim=(0, 1.35 * ax.get_ylim()[1]))
-    scores = [own for pair in pairs for own in anchor_scores(pair)[["foscttm", "foscttm_se"]].dropna().to_numpy()]
+    given = [anchor_scores(pair).query("source == 'given'") for pair in pairs]
+    scores = [own for table in given for own in table[["foscttm", "foscttm_se"]].dropna().to_numpy()]
     if scores:
         score, error = max(scores, key=sum)
         poor = score + 2 * error > 0.25  # it may be nearer to chance than to perfect
