@@ -1,5 +1,6 @@
 """Two real data sets, as the authors of scMoMaT (Zhang et al., 2023) prepared and published them."""
 
+from itertools import product
 from pathlib import Path
 
 import anndata as ad
@@ -29,6 +30,17 @@ _SHA256 = {
     "MOp_5batches/meta_c1.csv": "05ea13be8042f66ee51516ccf9fd28ca43972498a69748a9e89b5b1ca280b037",
     "MOp_5batches/regions.txt": "d77319b1ad8a51af2c97ffa5d23d5458e95356b1926e9ae4e0ab821cc7e492a3",
 }
+_CLASSES = {
+    "L2/3 neuron": ["L2/3"],
+    "L4/5 neuron": ["L4/5"],
+    "L6 neuron": ["L6"],
+    "Claustrum": ["Clau"],
+    "Interneuron": ["Pvalb", "Sst", "CGE", "Npy"],
+    "Astrocyte": ["Astro"],
+    "Oligo/OPC": ["Oligo", "OPC"],
+    "Microglia": ["MGC"],
+    "Vascular": ["Endo", "Peri"],
+}
 
 
 def snare_cortex() -> MuData:
@@ -41,6 +53,7 @@ def snare_cortex() -> MuData:
     -------
     Raw counts in the modalities `"rna"` and `"atac"`. A name in both is the same cell. The `.obs` of the whole and of
     each modality has the study's `cell_type`, scMoMaT's broader `cell_type_coarse`, and the `library`.
+    `cell_class` merges the broader types into nine, and is missing for the cells that the study left as miscellaneous.
 
     Examples
     --------
@@ -52,6 +65,8 @@ def snare_cortex() -> MuData:
     """
     columns = {"Ident": "cell_type", "cluster (remapped)": "cell_type_coarse", "Batch": "library"}
     obs = _cells("MOp_5batches/meta_c1.csv", columns)
+    classes = {member: name for name, members in _CLASSES.items() for member in members}
+    obs["cell_class"] = pd.Categorical(obs["cell_type_coarse"].map(classes), list(_CLASSES))
     rna = _counts("MOp_5batches/GxC1.npz", obs, "MOp_5batches/genes.txt")
     atac = _counts("MOp_5batches/RxC1.npz", obs, "MOp_5batches/regions.txt")
     mdata = new_mudata({"rna": rna, "atac": atac})
@@ -67,7 +82,8 @@ def asap_pbmc() -> AnnData:
     Returns
     -------
     Raw counts. `.obs` has the `batch`, its `assay` (`"CITE"` for `b1` and `b2`, `"ASAP"` for `b3` and `b4`), and the
-    `cell_type` and finer `cluster` that scMoMaT's authors published.
+    `cell_type` and finer `cluster` that scMoMaT's authors published. The `condition` is `"control"` for `b1` and `b3`
+    and `"stimulated"` for `b2` and `b4`; the files do not state it, but CD69 and CD25 show it.
 
     Examples
     --------
@@ -78,12 +94,12 @@ def asap_pbmc() -> AnnData:
     >>> dta.tl.integrate(adata, "batch")  # doctest: +SKIP
     """
     parts = []
-    for number, assay in enumerate(("CITE", "CITE", "ASAP", "ASAP"), 1):
+    for number, (assay, condition) in enumerate(product(("CITE", "ASAP"), ("control", "stimulated")), 1):
         obs = _cells(f"ASAP-PBMC/meta_c{number}.csv", {"coarse_cluster": "cell_type", "cluster": "cluster"})
-        obs = obs.assign(batch=f"b{number}", assay=assay).add_prefix(f"b{number}_", axis="index")
+        obs = obs.assign(batch=f"b{number}", assay=assay, condition=condition).add_prefix(f"b{number}_", axis="index")
         parts.append(_counts(f"ASAP-PBMC/PxC{number}.npz", obs, "ASAP-PBMC/proteins.txt"))
     adata = ad.concat(parts)
-    adata.obs = adata.obs[["batch", "assay", "cell_type", "cluster"]].astype("category")
+    adata.obs = adata.obs[["batch", "assay", "condition", "cell_type", "cluster"]].astype("category")
     adata.var["feature_types"] = pd.Categorical(["Antibody Capture"] * adata.n_vars)
     return adata
 
