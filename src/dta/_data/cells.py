@@ -94,6 +94,8 @@ def choose_modalities(mdata: MuData, mod1: str | None, mod2: str | None, *more: 
         raise ValueError(f"Name the modalities to align, two or more of {listing(present)}.")
     chosen = [*(mod or default for mod, default in zip(mods, usual, strict=True)), *more]
     for place, mod in enumerate(chosen):
+        if mod in chosen[:place]:
+            raise ValueError(f"Modality {mod!r} is named twice. Name different ones, from {listing(present)}.")
         for other in chosen[:place]:
             if modality(mdata, other) is modality(mdata, mod):
                 raise ValueError(f"{other!r} and {mod!r} are the same object. Name two different modalities.")
@@ -101,17 +103,22 @@ def choose_modalities(mdata: MuData, mod1: str | None, mod2: str | None, *more: 
 
 
 def batches(data: AnnData | MuData, mod: str | None, column: str, what: str = "batch") -> pd.Categorical:
-    """Read each cell's batch or condition; no cell may lack one."""
+    """Read each cell's batch or condition. No cell may lack one, but a joined data set without any is one batch."""
     values = pd.Categorical(annotation(data, mod, column)).remove_unused_categories()
     # A spreadsheet leaves a missing value blank, and `astype(str)` spells it out.
     blank = [str(name).strip() in ("", "nan", "<NA>") for name in values.categories]
     missing = np.append(blank, True).astype(bool)[values.codes]
-    if missing.any():
-        cells = cells_of(adata_of(data, mod), mod)
-        raise ValueError(
-            f"`.obs[{column!r}]` gives no {what} for {cells.describe(missing)}. Assign them one or remove them."
-        )
-    return values
+    if not missing.any():
+        return values
+    adata = adata_of(data, mod)
+    if what == "batch" and "measured" in adata.varm and "dataset" in adata.obs and not missing.all():
+        sets = adata.obs["dataset"].astype(str)
+        if not sets[~missing].isin(sets[missing].unique()).any():
+            return pd.Categorical(np.where(missing, "(" + sets + ")", values.astype(str)))
+    raise ValueError(
+        f"`.obs[{column!r}]` gives no {what} for {cells_of(adata, mod).describe(missing)}. "
+        "Assign them one or remove them."
+    )
 
 
 def combined(columns: Sequence[pd.Categorical]) -> pd.Categorical:
@@ -141,8 +148,18 @@ def stack_tables(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
             stacked[column] = values.astype("boolean")
         else:
             codes, names = pd.factorize(values.astype(str).where(values.notna()))
-            stacked[column] = pd.Categorical.from_codes(codes, names)
+            found = pd.Categorical.from_codes(codes, names)
+            stacked[column] = found.reorder_categories(_in_declared_order(names, tables, column))
     return stacked
+
+
+def _in_declared_order(names: pd.Index, tables: Sequence[pd.DataFrame], column: str) -> pd.Index:
+    """Order names as the tables' categories do, the longest list first, so that legends keep their order."""
+    lists = [table[column].cat.categories.astype(str) for table in tables if hasattr(table.get(column), "cat")]
+    if lists and all(own.is_monotonic_increasing for own in lists):
+        return names.sort_values()
+    order = pd.Index([], object).append([*sorted(lists, key=len, reverse=True), names]).unique()
+    return order[order.isin(names)]
 
 
 def has_annotation(data: AnnData | MuData, mod: str | None, column: str) -> bool:

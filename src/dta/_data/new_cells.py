@@ -59,6 +59,11 @@ def represent_like(
         layer = record["layer"]
     use_rep = None if "features" in record else record["use_rep"]
     if use_rep is not None:
+        if use_rep not in adata.obsm:
+            raise KeyError(
+                f"There is no {use_rep!r} in `.obsm` of the new data, and {owner} was fitted on that entry. Project "
+                "the new cells into the same space, or fit without `use_rep` so that counts can be mapped."
+            )
         matrix, name = matrix_of(adata, cells, use_rep=use_rep)
         chunks, survey = surveyed(matrix, cells, name)
         if chunks.shape[1] != record["n_comps"]:

@@ -13,7 +13,7 @@ from dta._core.encoder import choose_landmarks
 from dta._core.graph.layout import Layout
 from dta._core.memory import require_memory
 from dta._core.predict.holdout import MAX_CELLS
-from dta._data.cells import annotations, as_list, stack_tables
+from dta._data.cells import annotations, as_list, batches, stack_tables
 from dta._data.features import are_peaks, find_features
 from dta._data.keys import COLUMNS, FORMAT_VERSION
 from dta._data.labels import labelled_side, read_labels
@@ -144,7 +144,8 @@ def _landmarks(
     others = [None, *(own.mod for own in result.sides)]
     ours = [keys.column(name, other) for name in COLUMNS for other in others if name not in ("partner", "cost")]
     wanted = dict.fromkeys([*labels, *map(keys.column, labels), *result.batch_keys(side), *ours])
-    obs = table[[name for name in wanted if name in table]].iloc[rows]
+    runs = {name: batches(result.data, side.mod, name) for name in result.batch_keys(side) if name in table}
+    obs = table[[name for name in wanted if name in table]].assign(**runs).iloc[rows]
     columns = named_columns(adata, side.cells, features) if len(features) else np.empty(0, int)
     require_memory(16.0 * adata.n_obs * len(columns), f"Reading {len(columns):,} features", "Name fewer `features`.")
     values = feature_values(result, side, columns)[rows] if len(columns) else np.empty((len(rows), 0), np.float32)

@@ -9,6 +9,7 @@ from mudata import MuData
 from dta._core.reduce.recipes import RecipeName
 from dta._data.cells import adata_of, by_modality
 from dta._data.edits import Edit, apply, check_name, check_writable, writable
+from dta._data.joining import in_memory_tables
 from dta._data.representation import probes, represent
 
 
@@ -75,12 +76,10 @@ def reduce(
     if isinstance(data, MuData):
         mods = list(data.mod) if mod is None else [mod] if isinstance(mod, str) else list(mod)
         options = {name: by_modality(value, mods, name, data) for name, (value,) in options.items()}
-    found = [
-        represent(
-            adata_of(data, name), name, rng=generator, **{option: values[at] for option, values in options.items()}
-        )
-        for at, name in enumerate(mods)
-    ]
+    found = []
+    for at, name in enumerate(mods):
+        how = {option: values[at] for option, values in options.items()}
+        found.append(represent(in_memory_tables(adata_of(data, name)), name, rng=generator, **how))
     target = data.copy() if copy else data
     edits = []
     for name, reduced in zip(mods, found, strict=True):

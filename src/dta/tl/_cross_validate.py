@@ -59,7 +59,8 @@ def cross_validate(
     `foscttm`
         The share of cells that lie closer to a hidden anchor than its partner does: 0 is perfect and 0.5 chance.
     `label_accuracy`
-        With `labels_key`, the share of hidden anchors that get their partner's label.
+        With `labels_key`, the share of hidden anchors that get their partner's label; missing for two modalities
+        of which neither is the `source`.
     `foscttm_se`, `label_accuracy_se`, `n_scored`
         Standard errors, and the number of hidden pairs.
 
