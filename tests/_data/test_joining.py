@@ -67,8 +67,6 @@ def test_declarations_are_kept_only_where_true():
 
 @pytest.mark.parametrize("lazy", [False, True])
 def test_sets_on_disk_give_the_same_result(tmp_path, lazy):
-    if lazy:
-        pytest.importorskip("xarray")
     sets = {"a": cells("ab", kind=np.asarray), "b": cells("cb", note=["p", "q"])}
     sets["b"].obs["batch"] = pd.Categorical(list("uuv"))
     opened = {}

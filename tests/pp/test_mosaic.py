@@ -1,5 +1,6 @@
 import mudata as md
 import numpy as np
+import pandas as pd
 import pytest
 import scanpy as sc
 
@@ -99,3 +100,24 @@ def test_a_sets_own_samples_stay_batches_in_all_its_modalities(sets):
     assert mdata["rna"].obs["batch"].value_counts().to_dict() == sizes
     assert list(mdata["rna"].obs["batch"][mdata["atac"].obs_names]) == list(mdata["atac"].obs["batch"])
     assert mdata["rna"].obs["original_dataset"].iloc[-1] == "mine"
+
+
+@pytest.mark.parametrize("order", [["B", "NK", "T"], ["T", "NK", "B"], ["NK", "T", "B"]])
+def test_categories_keep_their_order(sets, order):
+    bridge, rna, atac = sets
+    for adata, present in ((bridge["rna"], ["T", "B"]), (rna, ["B", "T", "NK"])):
+        kinds = pd.Categorical(np.resize(present, adata.n_obs), order)
+        adata.obs["kind"] = kinds.remove_unused_categories()
+    assert list(dta.pp.mosaic(bridge, rna=rna, atac=atac)["rna"].obs["kind"].cat.categories) == order
+
+
+def test_a_set_without_a_batch_column_of_the_others_is_one_batch(counts):
+    rna = counts["rna"][counts.obs_names[80:]].copy()
+    rna.obs["donor"] = np.tile(["d1", "d2"], 60)
+    mdata = dta.pp.mosaic(counts[:80], rna=rna)
+    dta.tl.align(mdata, anchors="anchor", batch_key={"rna": "donor"})
+    assert set(mdata.uns["dta"]["batches"]["rna"].index) == {"(bridge)", "d1", "d2"}
+    assert set(dta.get.quality(dta.get.reference(mdata))["datasets"]["batch"]) >= {"(bridge)", "d1", "d2"}
+    mdata["rna"].obs.loc[mdata["rna"].obs_names[-1], "donor"] = None
+    with pytest.raises(ValueError, match="gives no batch for 81 cells"):
+        dta.tl.align(mdata, anchors="anchor", batch_key={"rna": "donor"})

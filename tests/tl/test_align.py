@@ -1,3 +1,5 @@
+import warnings
+
 import anndata as ad
 import mudata as md
 import numpy as np
@@ -139,7 +141,8 @@ def test_further_runs_and_a_third_modality(counts, tmp_path):
     first = dta.get.coupling(mdata)
     align(mdata, "rna", "prot", key_added="cite", refine=False)
     assert (dta.get.coupling(mdata) != first).nnz == 0
-    align(mdata, "rna", "prot", refine=False)
+    with pytest.warns(UserWarning, match="replaces the alignment 'dta' of 'rna', 'atac'"):
+        align(mdata, "rna", "prot", refine=False)
     assert not [name for name in (*mdata["atac"].obs, *mdata["atac"].obsm) if "dta" in name]
     assert "X_dta_atac" not in mdata["rna"].obsm
     mdata.write(tmp_path / "three.h5mu")
@@ -179,7 +182,7 @@ def test_all_cells_may_be_anchors(counts, refine):
     ("options", "error", "message"),
     [
         ({"mod2": "adt"}, KeyError, "no modality 'adt'.*'rna', 'atac'"),
-        ({"mod2": "rna"}, ValueError, "two different modalities"),
+        ({"mod1": "rna", "mod2": "rna"}, ValueError, "'rna' is named twice"),
         ({"layer": "counts"}, KeyError, "no 'counts' in `.layers` of modality 'rna'"),
         ({"use_rep": {"atac": "X_lsi"}}, KeyError, "no 'X_lsi' in `.obsm` of modality 'atac'"),
         ({"use_rep": {"ATAC": "X"}}, KeyError, "unknown modality 'ATAC'"),
@@ -286,3 +289,52 @@ def test_a_long_seed_can_be_saved(counts, tmp_path):
     align(counts, rng=2**100)
     counts.write(tmp_path / "aligned.h5mu")
     assert int(md.read_h5mu(tmp_path / "aligned.h5mu").uns["dta"]["params"]["rng"]) == 2**100
+
+
+def test_an_object_of_two_modalities_needs_no_names_and_one_of_three_does(counts):
+    mdata = new_mudata({"gex": counts["rna"], "peaks": counts["atac"]})
+    dta.tl.align(mdata, anchors=mdata.obs_names[::4])
+    assert list(mdata.uns["dta"]["modalities"]) == ["gex", "peaks"]
+    with pytest.raises(ValueError, match="Name the modalities to align"):
+        dta.tl.align(new_mudata({**mdata.mod, "more": ad.AnnData(np.eye(3))}), anchors="shared")
+
+
+@pytest.mark.parametrize("refine", [False, True])
+@pytest.mark.parametrize("n_components", [2, 10, 40])
+def test_the_embedding_has_the_dimensions_asked_for(counts, refine, n_components):
+    align(counts, n_components=n_components, refine=refine)
+    assert counts.obsm["X_dta"].shape[1] == counts["rna"].obsm["X_dta"].shape[1] == n_components
+
+
+@pytest.mark.parametrize("anchors", ["few", "all that are paired"])
+def test_the_mass_asked_for_is_moved_or_a_warning_says_why_not(partial, anchors):
+    names = partial.obs_names[partial.obs["paired"]]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        align(partial, anchors=names[::5] if anchors == "few" else names, mass=1.0)
+    moved = dta.get.coupling(partial).sum()
+    assert moved == pytest.approx(300) or any("mass" in str(own.message) for own in caught)
+
+
+def test_aligning_again_removes_what_was_derived_from_the_earlier_run(counts):
+    align(counts)
+    dta.tl.transfer_labels(counts, "cell_type", source="rna")
+    dta.tl.cross_validate(counts)
+    align(counts, rng=1)
+    atac = counts["atac"]
+    assert not [name for name in (*atac.obs, *atac.obsm, *atac.uns) if "dta_cell_type" in name]
+    assert "cross_validation" not in counts.uns["dta"]
+
+
+def test_a_failure_while_writing_leaves_the_global_cells_out_of_date_as_they_were(aligned, monkeypatch):
+    aligned.mod["rna"] = aligned["rna"][aligned["rna"].obs["paired"]].copy()
+    before, names = slots(aligned), aligned.obs_names.copy()
+
+    def fail(edits):
+        raise MemoryError
+
+    monkeypatch.setattr("dta._data.write.apply", fail)
+    with pytest.raises(MemoryError):
+        align(aligned, anchors=aligned["rna"].obs_names[::4])
+    assert aligned.obs_names.equals(names)
+    assert slots(aligned) == before

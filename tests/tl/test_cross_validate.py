@@ -2,6 +2,7 @@ import mudata as md
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.neighbors import kneighbors_graph
 
 import dta
 
@@ -61,3 +62,14 @@ def test_what_cannot_be_scored_is_refused(counts):
     with pytest.raises(ValueError, match="inferred"):
         dta.tl.cross_validate(counts)
     assert "cross_validation" not in counts.uns["dta"]
+
+
+def test_a_sample_keeps_the_users_graph():
+    mdata = dta.datasets.multiome(400, n_genes=120, n_features=300)
+    dta.pp.reduce(mdata, n_comps=6)
+    for adata in mdata.mod.values():
+        adata.obsp["mine"] = kneighbors_graph(adata.obsm["X_reduced"], 10)
+        adata.obsm["noise"] = np.random.default_rng(0).normal(size=(400, 5))
+    dta.tl.align(mdata, anchors=mdata.obs_names[::4], use_rep="noise", neighbors_key="mine", refine=False, mass=1.0)
+    table = dta.tl.cross_validate(mdata, max_cells=200)
+    assert best(table)["foscttm"] < 0.33 < 0.42 < best(table, "ridge")["foscttm"]

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import scanpy as sc
 import scipy.sparse as sp
+from samples import correlations, values
 from tools import aligned_task, imputation_scores
 
 import dta
 from dta._core.reduce import chunks
-from dta.tl import _impute
 
 
 def test_proteins_beat_regression_on_the_anchors():
@@ -59,7 +59,7 @@ def test_blocks_files_and_workers_give_the_in_memory_result(aligned, tmp_path, m
     expected = dta.tl.impute(aligned, source="rna").X
     aligned.write(tmp_path / "aligned.h5mu")
     monkeypatch.setattr(chunks, "CHUNK_VALUES", 3_000)
-    monkeypatch.setattr(_impute, "BLOCK_VALUES", 15_000)
+    monkeypatch.setattr("dta._data.imputed.BLOCK_VALUES", 15_000)
     backed = md.read_h5mu(tmp_path / "aligned.h5mu", backed="r")
     np.testing.assert_allclose(dta.tl.impute(backed, source="rna").X, expected, atol=1e-5)
 
@@ -81,7 +81,7 @@ def test_a_request_beyond_memory_is_refused_before_reading(aligned, monkeypatch)
 
 def test_bad_features_are_named(aligned):
     first, second = aligned["rna"].var_names[:2]
-    with pytest.raises(KeyError, match="no feature 'CD99' in modality 'rna' or 'atac'"):
+    with pytest.raises(KeyError, match="no feature 'CD99' in modality 'rna' or modality 'atac'"):
         dta.tl.impute(aligned, "CD99")
     with pytest.raises(KeyError, match="no feature 'CD99' in modality 'rna'"):
         dta.tl.impute(aligned, [first, "CD99"])
@@ -90,3 +90,20 @@ def test_bad_features_are_named(aligned):
     aligned["rna"].var_names = aligned["rna"].var_names.where(aligned["rna"].var_names != second, first)
     with pytest.raises(ValueError, match="Several features"):
         dta.tl.impute(aligned, first)
+
+
+def test_held_out_correlations_tell_which_features_to_trust():
+    mdata = dta.datasets.multiome(600, mod2="protein", n_genes=200, n_types=4)
+    adt, rng = mdata["protein"], np.random.default_rng(0)
+    layer = np.log1p(values(adt))
+    layer[:, 0] = rng.normal(size=600)
+    layer[:, 1] = 5 * adt.obs["cell_type"].cat.codes + rng.normal(size=600)
+    adt.layers["probe"], anchors = layer, mdata.obs_names[::3]
+    dta.tl.align(mdata, anchors=anchors)
+    imputed = dta.tl.impute(mdata, source="protein", layer="probe", normalize=False, labels_key="cell_type")
+    overall, within = (imputed.var[f"held_out_correlation{name}"].to_numpy() for name in ("", "_within_types"))
+    assert abs(overall[0]) < 0.3
+    assert overall[1] > 0.85
+    assert abs(within[1]) < 0.3 < np.median(within[2:])
+    others = mdata.obs_names.difference(anchors)
+    np.testing.assert_allclose(overall, correlations(imputed[others].X, adt[others].layers["probe"]), atol=0.3)

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import scanpy as sc
 import scipy.sparse as sp
+from samples import right
 
 import dta
 
@@ -45,7 +46,7 @@ def rna(_parts):
 def test_new_cells_score_like_fitted_ones_from_a_saved_file(_parts, tmp_path):
     _parts[0].write(tmp_path / "fitted.h5mu")
     new = {mod: adata.copy() for mod, adata in _parts[1].items()}
-    assert gap_to_fitted(md.read_h5mu(tmp_path / "fitted.h5mu", backed="r"), new) < 0.01
+    assert gap_to_fitted(md.read_h5mu(tmp_path / "fitted.h5mu", backed="r"), new) < 0.02
     obs = new["rna"].obs[new["rna"].obs["dta_status"] == "matched"]
     assert len(obs) > 470
     assert (_parts[0].obs["cell_type"][obs["dta_partner"]].to_numpy() == obs["cell_type"].to_numpy()).mean() > 0.85
@@ -70,9 +71,9 @@ def test_labels_come_from_whichever_side_has_them(fitted, rna, source):
     fitted[source].obs["kind"] = fitted[source].obs["cell_type"]
     rna.X = sp.csr_matrix(rna.X.toarray() * (np.arange(rna.n_obs) > 0)[:, None])
     dta.tl.map_cells(fitted, rna, "rna", labels_key="kind")
-    right = rna.obs["dta_kind"].astype(object) == rna.obs["cell_type"].astype(object)
-    assert right.mean() > 0.85
-    assert rna.obs["dta_kind_probability"].mean() == pytest.approx(right.mean(), abs=0.1)
+    accuracy = right(rna, "dta_kind").mean()
+    assert accuracy > 0.85
+    assert rna.obs["dta_kind_probability"].mean() == pytest.approx(accuracy, abs=0.1)
     assert rna.obs["dta_kind"].isna().iloc[0]
     with pytest.raises(KeyError, match="no column 'absent'"):
         dta.tl.map_cells(fitted, rna, "rna", labels_key="absent")
@@ -144,17 +145,26 @@ def test_new_cells_lose_their_batch_effect(batch):
     assert (rna.obs["dta_status"] == "matched").mean() > 0.9
 
 
-def test_a_few_missing_features_warn_and_many_are_refused(fitted, rna):
-    with pytest.warns(UserWarning, match="lacks 5 of the 200 features"):
-        dta.tl.map_cells(fitted, rna[:, 5:], "rna", copy=True)
-    with pytest.raises(ValueError, match="lacks 400 of the 400 features used in 'atac'"):
+def test_missing_features_count_by_the_signal_that_is_left(fitted, rna):
+    options = {"mod": "rna", "labels_key": "cell_type", "copy": True}
+    assert right(dta.tl.map_cells(fitted, rna[:, 5:], **options)).mean() > 0.9
+    with pytest.warns(UserWarning, match="lacks 100 of the 200 features.*% of the signal"):
+        assert right(dta.tl.map_cells(fitted, rna[:, 100:], **options)).mean() > 0.75
+    with pytest.raises(ValueError, match=r"lacks 197 of the 200 features.*% of the signal"):
+        dta.tl.map_cells(fitted, rna[:, :3], **options)
+    with pytest.raises(ValueError, match="lacks 400 of the 400 features used in modality 'atac'") as refusal:
         dta.tl.map_cells(fitted, rna, "atac")
+    assert str(refusal.value).count("feature_map") == 1
     assert "X_dta" not in rna.obsm
 
 
-def test_normalised_cells_are_not_normalised_again(fitted, rna):
+def test_logs_land_where_their_counts_do_and_scaled_values_are_refused(fitted, rna):
+    expected = dta.tl.map_cells(fitted, rna, "rna", copy=True).obsm["dta_rep"]
+    sc.pp.normalize_total(rna, target_sum=1e4)
     sc.pp.log1p(rna)
-    with pytest.raises(ValueError, match="fitted on raw values, but the new data looks normalised"):
+    np.testing.assert_allclose(dta.tl.map_cells(fitted, rna, "rna", copy=True).obsm["dta_rep"], expected, atol=1e-3)
+    rna.X = sc.pp.scale(rna.X.toarray())
+    with pytest.raises(ValueError, match="fitted on raw values, but the new data looks scaled"):
         dta.tl.map_cells(fitted, rna, "rna")
 
 

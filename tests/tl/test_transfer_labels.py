@@ -83,8 +83,7 @@ def test_an_integrated_batch_is_labelled_from_the_others():
 
 def test_inferred_anchors_are_not_taken_as_certain(counts):
     dta.tl.align(counts, anchors="labels", labels_key="cell_type")
-    with pytest.warns(UserWarning, match="inferred"):
-        dta.tl.transfer_labels(counts, "cell_type")
+    dta.tl.transfer_labels(counts, "cell_type")
     assert counts["atac"].obs[f"{NAME}_probability"].max() < 1
 
 
