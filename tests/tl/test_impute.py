@@ -106,4 +106,5 @@ def test_held_out_correlations_tell_which_features_to_trust():
     assert overall[1] > 0.85
     assert abs(within[1]) < 0.3 < np.median(within[2:])
     others = mdata.obs_names.difference(anchors)
-    np.testing.assert_allclose(overall, correlations(imputed[others].X, adt[others].layers["probe"]), atol=0.3)
+    true = correlations(imputed[others].X, adt[others].layers["probe"])
+    np.testing.assert_allclose(overall[1:], true[1:], atol=0.15)
