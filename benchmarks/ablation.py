@@ -1,135 +1,136 @@
-"""Measure what each part of the default method is worth, by leaving it out. Prints a Markdown table.
+"""Measure what each step of the method is worth, by leaving it out. Prints Markdown tables; lower is better."""
 
-Every `.h5mu` file of the folder is used: a name in both modalities is truly one cell, and labels, where there are
-any, are in `obs["cell_type"]`.
-"""
-
-import argparse
-import warnings
+from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
-from unittest.mock import patch
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
-import pandas as pd
-from dta._core.refinement import correlation, geometry
-from mudata import MuData, read_h5mu
-from speed import markdown
-from tasks import cut, holds_components
+import report
+from anndata import AnnData
+from batches import PRIVATE, with_private_type
+from measures import intrusion, label_error, unmixed
+from report import Row
+from tasks import BATCHES, PAIRED, Paired, cut, read_batches, read_paired, stored_components
 
 import dta
-from dta._core import refinement
-from dta._core.graph.neighbors import nearest
-from dta._core.links import screening
-from dta._core.model import Domain, Settings
-from dta._core.space.coverage import Coverage
+from dta._core import correct, fit
+from dta._core.model import Covariates, Link, Settings, View
+from dta._core.threads import serial_blas
+from dta._data.batch_design import read_design
+from dta._data.representation import represent
 
-MOST_CELLS = 2_000
-#: The share of anchors, whether the sides hold different cells, and what is wrong with the anchors.
+#: For each part, the steps and the parameters that turn them off. `None` skips `fit.prepare`.
+WITHOUT: dict[str, dict[str, dict | None]] = {
+    "alignment": {
+        "nothing": {},
+        "the soft coupling": {"transport_rounds": 0},
+        "diffusion coordinates": {"n_modes": 0},
+        "the noise floor": {"noise_share": 0},
+        "evening out components and cells": {"scale_power": 1, "length_power": 0},
+        "relaxed marginals": {"balance": 1},
+        "local mixing": {"mix": False},
+        "screening the anchors": {"screen": False},
+        "correcting the bridge": None,
+    },
+    "correction": {
+        "nothing": {},
+        "rescaling the features": {"rescale": False},
+        "relaxed proportions": {"balance": 1},
+        "transport between regions": {"transport_rounds": 0},
+        "matching covariances": {"first_stretch": 1_000},
+        "local mixing": {"mixing_rounds": 0},
+    },
+}
+#: The number of anchors, the least share that a side keeps of a type if the sides differ, and the anchors' fault.
 SCENARIOS = {
-    "1% anchors": (0.01, False, None),
-    "5% anchors": (0.05, False, None),
-    "5%, a fifth false": (0.05, False, "false"),
-    "Other proportions": (0.02, True, None),
-    "Shifted bridge": (0.02, True, "shifted"),
+    "FOSCTTM, 25 anchors": (25, None, None),
+    "FOSCTTM, 100 anchors": (100, None, None),
+    "FOSCTTM, a fifth false": (100, None, "false"),
+    "Label error, other proportions": (100, 0.1, None),
+    "Label error, shifted bridge": (100, 0.1, "shifted"),
 }
-WITHOUT = {
-    "nothing": [],
-    "the soft coupling": [(correlation, "_ROUNDS", 0)],
-    "diffusion coordinates": [(geometry, "_diffusion_coordinates", lambda walk, points, rng: points[:, :0])],
-    "the noise floor": [(geometry, "_NOISE_SHARE", 0)],
-    "evening out components and cells": [
-        (geometry, "_DIMENSIONS", (1e6, 1e7)),
-        (geometry, "_SHEET_COMPONENT_WEIGHT", 1),
-    ],
-    "weights from the anchors' density": [(Coverage, "weights", lambda self: np.ones_like(self._density))],
-    "relaxed marginals": [(correlation, "_MARGINAL_STRENGTH", 1)],
-    "undoing the anchors' shift": [(geometry, "undo_shift", lambda points, anchors, rng: points)],
-    "local mixing": [(refinement, "converge", lambda sides, reference, rng: sides)],
-    "screening the anchors": [(screening, "_FEWEST_TO_SCREEN", np.inf)],
-}
+_CELLS = 1_500
 
 
 @dataclass(frozen=True)
 class Task:
-    """Both sides' components and anchors, and the hidden truth about the other cells."""
+    """Both sides before and after `fit.prepare`, their anchors, and the hidden truth about the other cells."""
 
     scenario: str
-    points: list[np.ndarray]
+    views: list[View]
+    prepared: list[View]
     anchors: np.ndarray
     others: list[np.ndarray]
-    labels: list[np.ndarray] | None
+    labels: np.ndarray
 
-    def scores(self) -> dict[str, float]:
-        """Align; give the label error where the sides hold different cells, and FOSCTTM otherwise."""
-        domains, rng = [Domain(own) for own in self.points], np.random.default_rng(0)
-        embedding = refinement.compare(domains, self.anchors, Settings(), rng, refuse_chance=False).embed(None)
-        first, second = (own[rows] for own, rows in zip(embedding, self.others, strict=True))
-        if self.labels is None:
-            unmixed = {"Unmixed": _unmixed(first, second)} if self.scenario == "5% anchors" else {}
-            return {self.scenario: dta.metrics.foscttm(first, second), **unmixed}
-        accuracy = dta.metrics.label_transfer_accuracy(first, self.labels[0], second, self.labels[1])
-        return {self.scenario: 1 - accuracy}
-
-
-def _unmixed(first: np.ndarray, second: np.ndarray) -> float:
-    """Give 0 where half of the cells' neighbours are of the other side, and 1 where none is."""
-    sides = np.repeat([0, 1], [len(first), len(second)])
-    return 1 - 2 * np.mean(sides[nearest(np.vstack([first, second]), 30).indices] != sides[:, None])
-
-
-def tasks(paired: MuData, seed: int) -> Iterator[Task]:
-    """Cut every scenario that the data allows."""
-    labelled = "cell_type" in next(iter(paired.mod.values())).obs
-    for scenario, (share, disjoint, fault) in SCENARIOS.items():
-        if disjoint and not labelled:
-            continue
-        rng = np.random.default_rng(seed)
-        task, names = cut(
-            paired, share, rng, least_kept=0.03 if disjoint else None, most_cells=MOST_CELLS * (1 + 2 * disjoint)
-        )
-        sides = list(task.mod.values())
-        points = [own.X if holds_components(own) else _reduce(task, mod) for mod, own in task.mod.items()]
-        anchors = np.column_stack([own.obs_names.get_indexer(names) for own in sides])
-        others = [own.obs_names.get_indexer(own.obs_names.difference(names)) for own in sides]
+    @classmethod
+    def of(cls, paired: Paired, scenario: str, n_cells: int, seed: int) -> "Task":
+        """Cut one scenario from paired cells."""
+        (n_anchors, least_kept, fault), rng = SCENARIOS[scenario], np.random.default_rng(seed)
+        task, names = cut(paired, n_anchors, n_cells, rng, least_kept)
+        anchors = np.column_stack([own.obs_names.get_indexer(names) for own in task.mod.values()])
         if fault == "false":
-            anchors[: len(anchors) // 5, 1] = np.roll(anchors[: len(anchors) // 5, 1], 1)
-        if fault == "shifted":
-            for own, rows in zip(points, anchors.T, strict=True):
-                own[rows] += rng.normal(0, own.std(axis=0))
-        labels = (
-            [own.obs["cell_type"].to_numpy()[rows] for own, rows in zip(sides, others, strict=True)]
-            if disjoint
-            else None
-        )
-        yield Task(scenario, points, anchors, others, labels)
+            anchors[: n_anchors // 5, 1] = np.roll(anchors[: n_anchors // 5, 1], 1)
+        views, prepared, others, labels = [], [], [], []
+        for (mod, adata), rows in zip(task.mod.items(), anchors.T, strict=True):
+            found = represent(adata, mod, use_rep=stored_components(task).get(mod), rng=rng)
+            view, bridges = View(found.points.copy()), adata.obs_names.isin(names).astype(int)
+            if fault == "shifted":
+                view.points[rows] += rng.normal(0, view.points.std(axis=0))
+            correction = fit.prepare(view, found.order, Covariates([]), rng, bridges=bridges)
+            views.append(view)
+            prepared.append(view if correction is None else View(correction.points))
+            others.append(adata.obs_names.get_indexer(adata.obs_names.difference(names)))
+            labels.append(adata.obs["cell_type"].to_numpy(str)[others[-1]])
+        return cls(scenario, views, prepared, anchors, others, np.concatenate(labels))
+
+    def scores(self, changes: dict | None) -> Row:
+        """Align with some parameters changed."""
+        views, parameters = self.views if changes is None else self.prepared, replace(fit.DEFAULTS, **changes or {})
+        aligned = fit.align(views, [Link((0, 1), self.anchors)], Settings(), np.random.default_rng(0), parameters)
+        points = [own[rows] for own, rows in zip(aligned.embeddings, self.others, strict=True)]
+        if self.scenario.startswith("FOSCTTM"):
+            return {self.scenario: dta.metrics.foscttm(*points)}
+        cells = np.vstack(points), self.labels, np.repeat([0, 1], list(map(len, points)))
+        return {self.scenario: label_error(*cells), "Unmixed": unmixed(*cells)}
 
 
-def _reduce(task: MuData, mod: str) -> np.ndarray:
-    dta.pp.reduce(task, mod)
-    return task[mod].obsm["X_reduced"]
+def alignment(options: Namespace) -> Iterator[Row]:
+    """Mean scores of `align` over the paired data sets."""
+    sets = [read_paired(options, *source) for source in options.chosen(PAIRED).values()]
+    draws = product(SCENARIOS, sets, range(options.seeds))
+    tasks = [Task.of(paired, scenario, options.size(_CELLS), seed) for scenario, paired, seed in draws]
+    for step, changes in WITHOUT["alignment"].items():
+        row = report.mean(task.scores(changes) for task in tasks)
+        yield {"Without": step} | {column: row[column] for column in (*SCENARIOS, "Unmixed")}
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Run every variant on every task."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="a folder of paired .h5mu files")
-    parser.add_argument("--seeds", type=int, default=4)
-    options = parser.parse_args(arguments)
-    warnings.simplefilter("ignore")
-    sets = [read_h5mu(path) for path in sorted(options.data.glob("*.h5mu"))]
-    every = [task for paired in sets for seed in range(options.seeds) for task in tasks(paired, seed)]
-    rows = []
-    for part, changes in WITHOUT.items():
-        with ExitStack() as stack:
-            for change in changes:
-                stack.enter_context(patch.object(*change))
-            errors = pd.DataFrame([task.scores() for task in every])
-        rows.append({"Without": part, **errors.mean().map("{:.3f}".format)})
-    print(markdown(rows))
+@serial_blas()
+def corrected(adata: AnnData, changes: dict | None) -> np.ndarray:
+    """Take the steps of `integrate` that move the cells, with some parameters changed."""
+    design, rng = read_design(adata, "batch", None, None, None, None), np.random.default_rng(0)
+    found, parameters = represent(adata, batch=design.batch, rng=rng), replace(correct.DEFAULTS, **changes or {})
+    return correct.correct(
+        found.points, found.order, design.covariates, rng, measurements=found.measurements, parameters=parameters
+    ).points
 
+
+def correction(options: Namespace) -> Iterator[Row]:
+    """Mean scores of `integrate` over the sets of batches, and over the types left in one batch only."""
+    sets = [read_batches(options, name)[0] for name in options.chosen(BATCHES)]
+    private = [(with_private_type(options, *own)[0], own[1]) for own in options.chosen(PRIVATE).values()]
+    for step, changes in WITHOUT["correction"].items():
+        rows: list[Row] = []
+        for adata in sets:
+            cells = corrected(adata, changes), adata.obs["cell_type"], adata.obs["batch"]
+            rows.append({"Label error": label_error(*cells), "Unmixed": unmixed(*cells)})
+        for adata, kind in private:
+            rows.append({"Intrusion": intrusion(corrected(adata, changes), adata.obs["cell_type"], kind)})
+        yield {"Without": step} | report.mean(rows)
+
+
+PARTS = [alignment, correction]
 
 if __name__ == "__main__":
-    main()
+    report.run(__doc__, PARTS)

@@ -120,7 +120,7 @@ CASES = [
 
 def run(arguments: list[str], folder: Path, **environment: str) -> tuple[str, float]:
     """Run Python in `folder`; give what it printed and its peak memory in bytes."""
-    environment = os.environ | {"MPLBACKEND": "Agg", "TQDM_DISABLE": "1"} | environment
+    environment = os.environ | {"MPLBACKEND": "Agg", "TQDM_DISABLE": "1", "PYTHONWARNINGS": "ignore"} | environment
     with subprocess.Popen(
         [sys.executable, *arguments], cwd=folder, env=environment, stdout=subprocess.PIPE, text=True
     ) as process:

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+import pandas as pd
+
 import dta
 
 Row = dict[str, float | str]
@@ -19,6 +21,11 @@ def print_table(rows: Iterable[Row]) -> None:
             columns = list(row)
             print("|", " | ".join(columns), "|\n|" + "---|" * len(columns))
         print("|", " | ".join(_text(row[column]) for column in columns), "|", flush=True)
+
+
+def mean(rows: Iterable[Row]) -> Row:
+    """Average rows by column, skipping what is missing."""
+    return pd.DataFrame(rows).mean().to_dict()
 
 
 def _text(value: float | str) -> str:
@@ -52,6 +59,7 @@ def run(description: str | None, parts: Sequence[Part], arguments: list[str] | N
         return options.data / name
 
     options.file, options.size = file, lambda cells: max(round(options.scale * cells), min(cells, 400))
+    options.chosen = lambda rows: {name: row for name, row in rows.items() if options.only in name}
     for name in options.parts or by_name:
         print(f"\n{name}: {by_name[name].__doc__} Threads: {dta.settings.n_jobs}.\n", flush=True)
         with warnings.catch_warnings(action="ignore"):  # the tasks are hard on purpose

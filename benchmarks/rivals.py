@@ -1,17 +1,27 @@
-"""Other methods, with the preprocessing that their tutorials use. Each imports its library when it is called."""
+"""Other methods, with the preprocessing that their tutorials use. Each is imported when it is called."""
+
+from collections.abc import Callable
+from contextlib import redirect_stdout
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from anndata import AnnData
+from anndata import AnnData, concat
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import RidgeCV
+from sklearn.preprocessing import normalize, scale
+from tasks import Study, kind_of
+
+from dta._data.features import link_features
 
 COMPONENTS, GENES = 30, 2_000
+_GENE_KINDS = ("rna", "logs")
 
 
 def normalized(adata: AnnData, kind: str) -> AnnData:
-    """Normalise a copy of `rna` counts, `adt` counts or `atac` counts; `logs` stay as they are."""
+    """Normalise a copy of `rna` counts, `adt` counts or `atac` counts; `logs` and `components` stay as they are."""
     import scanpy as sc
-    from sklearn.feature_extraction.text import TfidfTransformer
 
     adata = AnnData(adata.X.astype(np.float32), obs=adata.obs.copy(), var=adata.var[[]])
     if kind == "rna":
@@ -39,7 +49,6 @@ def variable(adata: AnnData) -> AnnData:
 def decomposed(adata: AnnData, kind: str) -> np.ndarray:
     """Give scanpy's PCA of normalised values, or for peaks scikit-learn's truncated SVD without its depth component."""
     import scanpy as sc
-    from sklearn.decomposition import TruncatedSVD
 
     if kind == "atac":
         return TruncatedSVD(COMPONENTS + 1, random_state=0).fit_transform(adata.X)[:, 1:]
@@ -47,11 +56,85 @@ def decomposed(adata: AnnData, kind: str) -> np.ndarray:
     return adata.obsm["X_pca"]
 
 
+def components(adata: AnnData, kind: str) -> np.ndarray:
+    """Go from values as they were stored to components, scaling the genes on the way."""
+    import scanpy as sc
+
+    if kind == "components":
+        return adata.X
+    adata = normalized(adata, kind)
+    return decomposed(sc.pp.scale(variable(adata), max_value=10, copy=True) if kind in _GENE_KINDS else adata, kind)
+
+
 def harmony(points: np.ndarray, batches: pd.DataFrame) -> np.ndarray:
     """Run Harmony at its defaults on every column of `batches`."""
     import harmonypy
 
     return np.asarray(harmonypy.run_harmony(points, batches, list(batches), verbose=False).Z_corr)
+
+
+def scanorama(adata: AnnData, kind: str) -> np.ndarray:
+    """Run Scanorama at its defaults on normalised values with a `batch` column."""
+    from scanorama import integrate
+
+    adata = normalized(adata, kind)
+    values = sp.csr_matrix((variable(adata) if kind in _GENE_KINDS else adata).X)
+    batches = list(adata.obs.groupby("batch", observed=True).indices.values())
+    names = np.arange(values.shape[1]).astype(str)
+    with redirect_stdout(None):
+        parts, _ = integrate([values[rows] for rows in batches], [names] * len(batches), verbose=0)
+    return np.vstack(parts)[np.argsort(np.concatenate(batches))]
+
+
+def bridged(study: Study, corrected: bool) -> list[np.ndarray]:
+    """Reduce each modality's sets on their common features, perhaps run Harmony, and fit linear maps on the bridges.
+
+    One bridge gets a regularised CCA. Two that meet in RNA get ridge regressions onto it.
+    """
+    points = {}
+    for mod in dict.fromkeys(mod for bridge in study.bridges.values() for mod in bridge):
+        sets = {name: own[mod] for name, own in (study.bridges | {"query": study.queries}).items() if mod in own}
+        joined = concat(sets, label="set", index_unique=":")
+        own = components(joined, kind_of(mod))
+        own = harmony(own, joined.obs[["set"]]) if corrected else own
+        points |= {(name, mod): own[joined.obs["set"] == name] for name in sets}
+    if len(study.bridges) == 1:
+        (name,) = study.bridges
+        maps = _cca(*(points[name, mod] for mod in study.queries))
+    else:
+        homes = {mod: name for name, bridge in study.bridges.items() for mod in bridge}
+        ends = [(points[homes[mod], mod], points[homes[mod], "rna"]) for mod in study.queries]
+        maps = [RidgeCV(np.geomspace(1e-2, 1e5, 22)).fit(*pair).predict for pair in ends]
+    return [normalize(apply(points["query", mod])) for apply, mod in zip(maps, study.queries, strict=True)]
+
+
+def _cca(*sides: np.ndarray) -> list[Callable[[np.ndarray], np.ndarray]]:
+    """Fit a CCA whose ridge is a tenth of the mean variance, and weight each axis by its correlation."""
+    means, whitening = [own.mean(axis=0) for own in sides], []
+    for own in sides:
+        variances, axes = np.linalg.eigh(np.cov(own.T))
+        whitening.append(axes / np.sqrt(variances + 0.1 * variances.mean()))
+    first, second = ((own - mean) @ matrix for own, mean, matrix in zip(sides, means, whitening, strict=True))
+    left, correlations, right = np.linalg.svd(first.T @ second / len(first), full_matrices=False)
+    return [
+        lambda points: (points - means[0]) @ whitening[0] @ left * correlations,
+        lambda points: (points - means[1]) @ whitening[1] @ right.T * correlations,
+    ]
+
+
+def linked(study: Study, corrected: bool) -> list[np.ndarray]:
+    """Reduce both queries together on the features that `dta` links, each scaled alone, and perhaps run Harmony."""
+    tables = (adata.var for adata in study.queries.values())
+    _, *weights = link_features(*tables, owners=tuple(study.queries), gene_annotation=study.genes)
+    sides = []
+    for (mod, adata), matrix in zip(study.queries.items(), weights, strict=True):
+        # Peaks are summed into gene activities, which are then treated as genes.
+        values = normalized(AnnData(adata.X @ matrix), "rna").X if mod == "atac" else normalized(adata, mod).X @ matrix
+        sides.append(scale(values.toarray() if sp.issparse(values) else values).clip(-10, 10))
+    side = np.repeat([0, 1], list(map(len, sides)))
+    points = decomposed(AnnData(np.vstack(sides)), "logs")
+    points = harmony(points, pd.DataFrame({"side": side.astype(str)})) if corrected else points
+    return [normalize(points[side == at]) for at in (0, 1)]
 
 
 def symphony_reference(atlas: AnnData, kind: str) -> AnnData:

@@ -8,7 +8,7 @@ from dta.cli import main
 @pytest.mark.filterwarnings("ignore")
 def test_every_statement_and_command_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join([interfaces.IMPORTS, interfaces.PREPARE.format(n_cells=400)]), {})
+    exec("\n".join([interfaces.IMPORTS, interfaces.PREPARE.format(n_cells=200)]), {})
     for case in interfaces.CASES:
         if case.setup is None and "--help" not in case.call:
             assert main(case.call.split()[1:]) == 0, case.call
