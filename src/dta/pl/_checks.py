@@ -39,14 +39,16 @@ def draw_datasets(ax: "Axes", result: Result) -> None:
     table = dataset_table(result)
     shown = table.loc[table[["support", "mixing"]].min(axis=1).nsmallest(_MOST_ROWS).index].sort_index()
     frame(ax, "Data sets", f"The weakest {len(shown)} of {len(table)}" if len(shown) < len(table) else "")
-    for shift, column, color in ((-0.18, "support", GREY), (0.18, "mixing", BLUE)):
+    colors = {"support": GREY} | ({"mixing": BLUE} if shown["mixing"].notna().any() else {})
+    for place, (column, color) in enumerate(colors.items()):
+        shift = 0.36 * (place - (len(colors) - 1) / 2)
         bars = ax.barh(np.arange(len(shown)) + shift, shown[column], 0.36, color=color)
         texts = ax.bar_label(bars, fmt="%.2f", padding=2, fontsize="x-small")
         for text, value in zip(texts, shown[column], strict=True):
             text.set(color=RED if value < 0.5 else INK, weight="bold" if value < 0.5 else "normal")
     ax.set_xlim(0, 1.1)
     _name_rows(ax, shown[["modality", "batch"]])
-    legend_above(ax, {"mean support": GREY} | ({"mixing": BLUE} if shown["mixing"].notna().any() else {}))
+    legend_above(ax, colors)
 
 
 def draw_populations(ax: "Axes", result: Result, labels_key: str | None) -> None:

@@ -27,7 +27,7 @@ def panels(n_panels: int, size: tuple[float, float], ax: "Axes | None" = None) -
         return [ax]
     import matplotlib.pyplot as plt
 
-    n_columns = min(n_panels, _MOST_COLUMNS)
+    n_columns = 2 if n_panels == 4 else min(n_panels, _MOST_COLUMNS)
     n_rows = -(-n_panels // n_columns)
     figure = plt.figure(figsize=(size[0] * n_columns, size[1] * n_rows), layout="constrained")
     return [figure.add_subplot(n_rows, n_columns, index + 1) for index in range(n_panels)]
