@@ -1,16 +1,15 @@
-"""Draw the pictures of `tools.md` from simulated cells. Run it from any folder."""
-
-from pathlib import Path
+"""Draw the manual's pictures of the diagnostics from mouse cortex: `python docs/diagnostics.py`."""
 
 import numpy as np
+from overview import FOLDER, cortex
 
 import dta
 
-folder = Path(__file__).parent / "_static"
-mdata = dta.datasets.multiome(2000, private=0.15)
-names = mdata.obs_names[mdata.obs["paired"]][::12].to_numpy(object)
-partners = np.append(np.roll(names[:12], 1), names[12:])  # twelve false anchors
-dta.tl.align(mdata, anchors=np.column_stack([names, partners]))
-dta.tl.cross_validate(mdata, "cell_type")
-dta.pl.summary(mdata, "cell_type")["status"].figure.savefig(folder / "summary.png", dpi=90)
-dta.pl.anchors(mdata, "cell_type")[0].figure.savefig(folder / "anchors.png", dpi=90)
+mdata, anchors = cortex()
+dta.tl.align(mdata, anchors=anchors)
+dta.tl.cross_validate(mdata, "cell_class")
+dta.pl.summary(mdata, "cell_class")["status"].figure.savefig(FOLDER / "summary.png", dpi=80)
+
+partners = np.append(np.roll(anchors[:30], 1), anchors[30:])  # thirty false anchors
+dta.tl.align(mdata, anchors=np.column_stack([anchors, partners]))
+dta.pl.anchors(mdata, "cell_class")[0].figure.savefig(FOLDER / "anchors.png", dpi=90)
