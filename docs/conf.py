@@ -28,15 +28,7 @@ myst_enable_extensions = ["colon_fence", "deflist", "dollarmath"]
 myst_heading_anchors = 3
 copybutton_exclude = ".linenos, .gp, .go"
 
-# Notebooks are stored without outputs and run here. The first needs a large download, so it is shown without any.
-nb_execution_mode = "force"
-nb_execution_excludepatterns = ["*neurips*"]
-nb_execution_in_temp = True
-nb_execution_raise_on_error = True
-nb_execution_show_tb = True
-nb_execution_timeout = 600
-nb_output_stderr = "remove"
-os.environ.pop("MPLBACKEND", None)  # it would keep the figures out of the pages
+nb_execution_mode = "off"  # `tutorials/execute.py` stores the outputs
 
 # Links into other projects need the network, so they are made only for the published site. Ours are always checked.
 nitpicky = True
