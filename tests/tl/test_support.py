@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from samples import alone, other_run, right
+from samples import alone, holding, other_run, right, values
 
 import dta
 from dta._mudata import new_mudata
@@ -99,7 +99,7 @@ def test_a_label_that_only_one_side_uses_is_no_proof_of_absence(cite):
 )
 @pytest.mark.parametrize("kind", ["type_1", "type_4"])
 @pytest.mark.parametrize(
-    "mod", [pytest.param("rna", marks=pytest.mark.xfail(reason="The type differs outside the components.")), "protein"]
+    "mod", [pytest.param("rna", marks=pytest.mark.xfail(reason="Components of noise dilute the novelty.")), "protein"]
 )
 def test_a_query_of_an_unknown_type_gets_no_label(cite, mod, kind, batch_key):
     mdata = new_mudata({name: without(adata[:500], kind) for name, adata in cite.items()})
@@ -108,3 +108,16 @@ def test_a_query_of_an_unknown_type_gets_no_label(cite, mod, kind, batch_key):
     query.obs["run"] = "new"
     dta.tl.map_cells(mdata, query, labels_key="cell_type", batch_key=batch_key)
     assert query.obs["dta_cell_type"].notna().mean() < 0.1
+
+
+@pytest.mark.parametrize("lab_effect", [0, 0.4])
+def test_a_type_whose_markers_the_reference_never_saw_vary_gets_no_label(cite, lab_effect):
+    atlas, matrix = cite["rna"][:500].copy(), values(cite["rna"][500:])
+    atlas.obs["batch"] = np.arange(500) % 2
+    dta.tl.integrate(atlas, "batch")
+    unknown, silent = (cite["rna"].obs["cell_type"][500:] == "type_3").to_numpy(), np.argsort(matrix.mean(axis=0))[:15]
+    matrix[np.ix_(unknown, silent)] += np.random.default_rng(0).poisson(3, (unknown.sum(), 15))
+    query = other_run(holding(cite["rna"][500:], matrix), 0, lab_effect)
+    dta.tl.map_cells(dta.get.reference(atlas, "cell_type"), query)
+    assert query.obs["dta_cell_type"][unknown].isna().mean() > 0.9
+    assert right(query)[~unknown].mean() > 0.9

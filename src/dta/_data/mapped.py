@@ -163,7 +163,8 @@ def _placed(
         offsets = np.where(table["corrected"], 0, new.offsets)[codes]
         _warn_of_uncorrected(table, bool(columns))
     record = {"batches": table} | ({} if new.matching is None else {"feature_matching": new.matching.rename(index=str)})
-    return locate(reference, points, new.order, offsets), record | ({} if side.mod is None else {"modality": side.mod})
+    mapped = locate(reference, points, new.order, np.hypot(offsets, new.strays))
+    return mapped, record | ({} if side.mod is None else {"modality": side.mod})
 
 
 def _warn_of_uncorrected(table: pd.DataFrame, named: bool) -> None:

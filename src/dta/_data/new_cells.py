@@ -16,11 +16,11 @@ from dta._core.reduce.chunks import Chunk, detected
 from dta._core.reduce.recipes import RECIPES
 from dta._core.reduce.reduction import Reduction, unshrink
 from dta._core.reduce.sets import IMPLAUSIBLE, Source
-from dta._core.reduce.survey import Moments
 from dta._core.threads import serial_blas
 from dta._data.features import match_features, why_features_differ
 from dta._data.matrices import matrix_of
 from dta._data.representation import open_source
+from dta._data.residuals import batch_offsets, cell_offsets
 from dta._warn import warn
 
 #: New cells are refused below this share of the signal, and get a warning below the second.
@@ -38,6 +38,8 @@ class NewCells:
     offsets: np.ndarray
     #: The features that were matched under another name.
     matching: pd.DataFrame | None = None
+    #: For each cell, how far it lies from the rest of its batch outside the components.
+    strays: np.ndarray | float = 0.0
 
 
 @serial_blas()
@@ -111,7 +113,8 @@ def represent_like(
     if signal < _QUIET_SIGNAL:
         warn(f"{lack}, which leaves {signal:.0%} of the signal. Similar types may be confused.")
     points = _unshrunk(reduction.apply(source), fitted, reduction.shrinkage)
-    return NewCells(points, source.order, _offsets(source, reduction, batch), table)
+    strays = cell_offsets(source, reduction, RECIPES[record["recipe"]], batch, rng)
+    return NewCells(points, source.order, batch_offsets(source, reduction, batch), table, strays)
 
 
 def _rearranged(matrix: sp.csr_array, chunk: Chunk) -> Chunk:
@@ -141,25 +144,3 @@ def _unshrunk(points: np.ndarray, fitted: np.ndarray, shrinkage: np.ndarray) -> 
         if not len(rows):
             break
     return unshrink(points, shrinkage, rows)
-
-
-def _offsets(source: Source, reduction: Reduction, batch: pd.Categorical) -> np.ndarray:
-    """Measure how far each batch's mean lies from the span of the axes, less what its sampling explains."""
-    offsets, codes = np.zeros(len(batch.categories)), batch.codes[source.rows]
-    if np.subtract(*reduction.loadings.shape) == 0:
-        return offsets
-    for code in np.unique(codes):
-        rows = np.flatnonzero(codes == code)[:1000]
-        sets = source.codes[source.rows[rows]]
-        moments, seen = (
-            Moments.of(reduction.values(source, source.sample[rows], sets)),
-            source.measured[sets[0], reduction.kept],
-        )
-        step, axes = (
-            ((moments.mean - reduction.mean) * reduction.weights)[seen],
-            (reduction.loadings / reduction.weights[:, None])[seen],
-        )
-        residual = step - axes @ np.linalg.lstsq(axes, step)[0]
-        noise = (moments.variance * reduction.weights**2)[seen].sum() / max(len(rows) - 1, 1)
-        offsets[code] = np.sqrt(max(residual @ residual - noise, 0)) * (len(rows) > 1)
-    return offsets

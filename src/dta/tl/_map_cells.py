@@ -72,6 +72,7 @@ def map_cells(
         The nearest fitted cell of the other modality, and the neighbours' confidence.
     `.obs["dta_novelty"]`
         The distance to the nearest fitted cells relative to theirs among each other; about 1 for a typical cell.
+        It includes what sets a population of the new cells apart outside the fitted components.
     `.obs["dta_<labels_key>"]`, `.obs["dta_<labels_key>_probability"]`
         The labels, with the further slots of :func:`dta.tl.transfer_labels`. A cell unlike any fitted one gets none.
     `.obsm["dta_map"]`, `.obsm["dta_imputed"]`
