@@ -69,7 +69,7 @@ def draw_curves(ax: "Axes", pairs: Sequence[Result]) -> None:
         ax.axvline(mass, ymax=0.8, color=color, linestyle="--", linewidth=1, label=f"{name}{how} mass: {mass:.2f}")
     ax.legend(loc="upper left", bbox_to_anchor=(0, 0.8), frameon=False, fontsize="small")
     ax.set(xlim=(0, 1.02), ylim=(0, 1.35 * ax.get_ylim()[1]))
-    given = [anchor_scores(pair).query("source == 'given'") for pair in pairs]
+    given = [table[table["source"] == "given"] for table in map(anchor_scores, pairs)]
     scores = [own for table in given for own in table[["foscttm", "foscttm_se"]].dropna().to_numpy()]
     if scores:
         score, error = max(scores, key=sum)
