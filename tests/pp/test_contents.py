@@ -34,7 +34,9 @@ ATAC_FORMS = {
 
 @pytest.fixture(scope="module")
 def cells():
-    return dta.datasets.multiome(300, n_genes=600, n_features=1000, n_types=5)
+    """With features whose names say nothing."""
+    mdata = dta.datasets.multiome(300, n_genes=600, n_features=1000, n_types=5)
+    return {mod: holding(adata, adata.X, map(str, range(adata.n_vars))) for mod, adata in mdata.mod.items()}
 
 
 def reduced(adata, mod=None, **options):
@@ -64,6 +66,23 @@ def test_rna_in_any_unit_gives_the_result_of_its_counts(cells, form, n_genes, mo
 def test_normalised_peaks_give_the_result_of_their_counts(cells, form, by_name):
     atac = holding(cells["atac"], ATAC_FORMS[form](values(cells["atac"])), None if by_name else peaks(1000))
     assert_alike(reduced(atac, "atac" if by_name else None), reduced(cells["atac"], recipe="atac"), 0.999)
+
+
+@pytest.mark.parametrize("name", ["peak_{}", "{}"])
+def test_peaks_without_coordinates_are_not_taken_for_genes(name):
+    atac = dta.datasets.multiome(200, n_genes=10, n_features=3000)["atac"]
+    found = reduced(holding(atac, per(1e4, values(atac) > 0), map(name.format, range(3000))))
+    assert_alike(found, reduced(atac, recipe="atac"), 0.999)
+
+
+@pytest.mark.parametrize("first", ["counts", "logs"])
+def test_antibodies_are_told_by_their_names_whichever_set_is_logged(first):
+    adt = dta.datasets.multiome(300, mod2="protein", n_genes=10, n_features=6)["protein"]
+    adt.var_names = ["CD3", "CD16", "CD25", "CD56", "CD45RA", "PD-1"]
+    sets = {"counts": adt[:150], "logs": holding(adt[150:], np.log1p(values(adt[150:])))}
+    found = dta.tl.integrate(dta.pp.concat({first: sets[first]} | sets), "batch", copy=True)
+    assert found.uns["dta"]["recipe"]["recipe"] == "protein"
+    assert alone(found).mean() < 0.05
 
 
 @pytest.mark.parametrize("form", ["counts", "per million", "logs"])
@@ -136,7 +155,8 @@ def test_features_of_two_declared_types_need_a_recipe(cells):
         ("rna", "TP53-{}", "CRISPR Guide Capture"),
         ("rna", "sgRNA_{}", None),
         ("protein", "HTO-{}", None),
-        ("protein", "HTO{}", None),
+        ("protein", "Hash{}", None),
+        ("protein", "SampleTag0{}_hs", None),
         ("protein", "Hashtag{}_TotalSeqB", "Antibody Capture"),
     ],
 )

@@ -16,11 +16,11 @@ from dta._data.features.antibodies import is_panel
 _WORDS = {
     "rna": r"(sc|sn|m)?rna(seq)?|gex|expression|transcript(s|ome|omics?)?|genes?|activit(y|ies)",
     "atac": r"(sc|sn)?atac(seq)?|peaks?|chromatin|accessibility|bins|tiles",
-    "protein": r"adts?|prot|proteins?|proteom(e|ics?)|antibod(y|ies)|cite(seq)?",
+    "protein": r"adts?|prot|proteins?|proteom(e|ics?)|antibod(y|ies)|cite(seq)?|totalseq[abc]?",
     "cytometry": r"cytof|cytometry|facs|flow",
 }
 _TAG_TYPES = r"(?i)multiplex|crispr|guide|hash|antigen capture|^(?:hto|cmo|gdo)$"
-_TAG_NAMES = r"(?i)hash.?tag|(?:^|[^a-z])(?:hto|cmo|sgrna|grna)(?:$|[^a-z])"
+_TAG_NAMES = r"(?i)(?:hash|sample).?tag|multi.?seq|(?:^|[^a-z])(?:hto|cmo|hash|sgrna|grna)(?:$|[^a-z])"
 _LARGEST_PANEL, _LARGEST_TRANSCRIPTOME = 500, 100_000
 #: Where a detected feature is this likely to be detected in the next cell, open or closed says too little.
 _SATURATED = 0.3
@@ -64,14 +64,8 @@ def choose_recipe(var: pd.DataFrame, mod: str | None, source: Source, logged: bo
         if var.index[:100].astype(str).str.match(r"ENS[A-Z]*G\d").all()
         else None
     )
-    if kind is None and is_panel(var):
-        kind = (
-            "cytometry"
-            if named == "cytometry"
-            else "protein"
-            if named == "protein" or values.whole
-            else named and "protein"
-        )
+    if kind is None and is_panel(var) and (named or any(own.whole for own in contents)):
+        kind = "cytometry" if named == "cytometry" else "protein"
     if (
         kind is None
         and named in ("protein", "cytometry")
@@ -79,17 +73,20 @@ def choose_recipe(var: pd.DataFrame, mod: str | None, source: Source, logged: bo
         and values.saturation < _SPARSE_PANEL
     ):
         named = None  # no antibody panel is that large and sparse
-    kind = kind or named or _by_values(values, n_features, logged, source.cells.owner)
+    kind = kind or named or _common_word(var.index) or _by_values(values, n_features, logged, genes, source.cells.owner)
     # Gene activities and wide bins hold many fragments each, and are counted as transcripts are.
     if kind == "atac" and values.lowest >= 0 and (genes or (values.saturation > _SATURATED and values.skew > 1.1)):
         return "rna"
     return kind
 
 
-def _by_values(values: Contents, n_features: int, logged: bool, owner: str) -> str:
+def _by_values(values: Contents, n_features: int, logged: bool, genes: bool, owner: str) -> str:
     if values.lowest < 0:
         return "rna" if logged and n_features > _LARGEST_PANEL else "scale"
     if n_features > _LARGEST_TRANSCRIPTOME:
+        return "atac"
+    # A peak has two copies, so that what is detected at all is detected about once.
+    if not genes and n_features > 4 * _LARGEST_PANEL and values.skew < 1.2 and values.saturation < _SATURATED:
         return "atac"
     # Molecules are counted with a long tail, unlike pixels, scores or proportions.
     if values.skew < 1.1 and values.saturation > _SATURATED and not logged:
@@ -120,6 +117,12 @@ def named_recipe(name: str) -> str | None:
     found = [recipe for recipe, pattern in _WORDS.items() if any(re.fullmatch(pattern, word) for word in words)]
     # In `cite_rna` or `atac_gene_activity`, the other word names the assay.
     return found[0] if found else None
+
+
+def _common_word(names: pd.Index) -> str | None:
+    """Give the recipe that all names point to, as `peak_1` or `CD4_TotalSeqB` do."""
+    found = {named_recipe(str(name)) for name in names[:: len(names) // 20 + 1]}
+    return found.pop() if len(found) == 1 else None
 
 
 def _are_genes(names: pd.Index) -> bool:
