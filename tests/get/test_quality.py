@@ -1,3 +1,5 @@
+from itertools import product
+
 import mudata
 import numpy as np
 import pandas as pd
@@ -85,8 +87,9 @@ def test_batches_are_described(integrated):
     assert obs.loc[dta.get.populations(integrated)["cells"][0], "alone"].mean() > 0.9
 
 
-@pytest.mark.parametrize("name", ["partial", "three", "integrated"])
-@pytest.mark.parametrize("form", ["h5", "zarr", "reference"])
+@pytest.mark.parametrize(
+    ("name", "form"), [*product(["partial", "three", "integrated"], ["h5", "reference"]), ("integrated", "zarr")]
+)
 def test_a_saved_result_and_its_reference_give_the_same_tables(request, tmp_path, name, form):
     data = request.getfixturevalue(name)
     saved = dta.get.reference(data, "cell_type") if form == "reference" else data

@@ -1,5 +1,3 @@
-import warnings
-
 import anndata as ad
 import mudata as md
 import numpy as np
@@ -306,14 +304,18 @@ def test_the_embedding_has_the_dimensions_asked_for(counts, refine, n_components
     assert counts.obsm["X_dta"].shape[1] == counts["rna"].obsm["X_dta"].shape[1] == n_components
 
 
-@pytest.mark.parametrize("anchors", ["few", "all that are paired"])
-def test_the_mass_asked_for_is_moved_or_a_warning_says_why_not(partial, anchors):
-    names = partial.obs_names[partial.obs["paired"]]
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        align(partial, anchors=names[::5] if anchors == "few" else names, mass=1.0)
-    moved = dta.get.coupling(partial).sum()
-    assert moved == pytest.approx(300) or any("mass" in str(own.message) for own in caught)
+@pytest.mark.parametrize("step", [1, 5])
+def test_the_whole_mass_is_moved_if_asked_for_even_past_private_cells(partial, step):
+    align(partial, anchors=partial.obs_names[partial.obs["paired"]][::step], mass=1.0)
+    assert dta.get.coupling(partial).sum() == pytest.approx(300)
+
+
+def test_a_mass_that_cannot_be_reached_is_not_clipped_in_silence(counts):
+    dta.pp.reduce(counts, n_comps=5)
+    rna = counts["rna"]
+    rna.obsm["X_reduced"][~rna.obs_names.isin(sorted(rna.obs_names)[::5]) & (np.arange(200) < 100)] += 100
+    with pytest.warns(UserWarning, match=r"`mass=1` cannot be reached.*0\.[45]\d was transported"):
+        align(counts, use_rep="X_reduced", refine=False, mass=1.0)
 
 
 def test_aligning_again_removes_what_was_derived_from_the_earlier_run(counts):

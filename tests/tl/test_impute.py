@@ -5,22 +5,34 @@ import pytest
 import scanpy as sc
 import scipy.sparse as sp
 from samples import correlations, values
-from tools import aligned_task, imputation_scores
+from sklearn.linear_model import RidgeCV
+from sklearn.neighbors import KNeighborsRegressor
 
 import dta
 from dta._core.reduce import chunks
 
 
+def assert_beats_regression(mdata, mod, step):
+    """Ridge and nearest neighbours get the same anchors and components. A cell without a prediction gets the mean."""
+    anchors = np.random.default_rng(0).permutation(mdata.obs_names)[::step]
+    dta.tl.align(mdata, "rna", mod, anchors=anchors)
+    logs, points = np.log1p(values(mdata[mod][mdata["rna"].obs_names])), mdata["rna"].obsm["dta_rep"]
+    truth, known = logs - logs.mean(axis=1, keepdims=True), mdata["rna"].obs_names.isin(anchors)
+    imputed = dta.tl.impute(mdata, source=mod).X
+    score = correlations(np.where(np.isnan(imputed), truth[known].mean(axis=0), imputed)[~known], truth[~known]).mean()
+    for model in (RidgeCV(np.geomspace(1e-2, 1e5, 22)), *(KNeighborsRegressor(k, weights="distance") for k in (3, 10))):
+        assert (
+            score > correlations(model.fit(points[known], truth[known]).predict(points[~known]), truth[~known]).mean()
+        )
+
+
 def test_proteins_beat_regression_on_the_anchors():
-    cells = dta.datasets.multiome(500, mod2="protein", n_genes=200)
-    scores = imputation_scores(aligned_task(md.MuData({"rna": cells["rna"], "adt": cells["protein"]}), 0.05, False, 0))
-    assert scores.pop("`impute`") > max(scores.values())
+    assert_beats_regression(dta.datasets.multiome(500, mod2="protein", n_genes=200), "protein", 20)
 
 
-@pytest.mark.parametrize(("name", "share"), [("neurips_cite_600", 0.05), ("pbmc_cite_6k", 0.01)])
-def test_real_proteins_beat_regression_on_the_anchors(data_dir, name, share):
-    scores = imputation_scores(aligned_task(md.read_h5mu(data_dir / f"{name}.h5mu"), share, False, 0))
-    assert scores.pop("`impute`") > max(scores.values())
+@pytest.mark.parametrize(("name", "step"), [("neurips_cite_600", 20), ("pbmc_cite_6k", 100)])
+def test_real_proteins_beat_regression_on_the_anchors(data_dir, name, step):
+    assert_beats_regression(md.read_h5mu(data_dir / f"{name}.h5mu"), "adt", step)
 
 
 def test_counts_are_normalised_as_scanpy_does_and_only_once(aligned):

@@ -2,7 +2,7 @@ import mudata as md
 import numpy as np
 import pandas as pd
 import pytest
-from tools import aligned_task, calibration_error, label_scores
+from measures import calibration_error
 
 import dta
 
@@ -106,10 +106,11 @@ def test_bad_requests_change_nothing(aligned, options, error, message):
     pd.testing.assert_frame_equal(aligned["atac"].obs, before)
 
 
-def test_calibration_error_is_the_weighted_gap():
-    assert calibration_error(np.array([0.95, 0.95, 0.25, 0.25]), np.array([1, 0, 0, 0])) == pytest.approx(0.35)
-
-
-def test_probabilities_are_calibrated_on_real_data(data_dir):
-    paired = md.read_h5mu(data_dir / "snare_cortex_10k.h5mu")[::4].copy()
-    assert max(scores["ECE"] for scores in label_scores(aligned_task(paired, 0.05, False, 0))) < 0.1
+@pytest.mark.parametrize(("source", "target"), [("rna", "atac"), ("atac", "rna")])
+def test_probabilities_are_calibrated_on_real_data(data_dir, source, target):
+    mdata = md.read_h5mu(data_dir / "snare_cortex_10k.h5mu")[::4].copy()
+    dta.tl.align(mdata, anchors=np.random.default_rng(0).permutation(mdata.obs_names)[::20])
+    dta.tl.transfer_labels(mdata, "cell_type", source=source)
+    obs = mdata[target].obs.query("dta_status != 'anchor'").dropna(subset=NAME)
+    right = obs[NAME].to_numpy(str) == obs["cell_type"].to_numpy(str)
+    assert calibration_error(obs[f"{NAME}_probability"].to_numpy(), right) < 0.1
