@@ -141,3 +141,21 @@ def test_a_rare_type_survives_the_sampling(cells):
 def test_bad_requests_are_named(study, options, error, message):
     with pytest.raises(error, match=message):
         dta.get.reference(study, **options)
+
+
+def test_labels_stay_with_the_reference_that_gave_them(study, atlas, cells):
+    query = dta.tl.map_cells(study, cells["rna"][600:], labels_key="lineage", copy=True)
+    dta.tl.map_cells(study, query, labels_key="cell_type")
+    assert {"dta_lineage", "dta_cell_type"} <= set(query.obs)
+    dta.tl.map_cells(atlas, query, labels_key="cell_type")
+    assert not [name for name in (*query.obs, *query.obsm, *query.uns) if "lineage" in name]
+    assert right(query).mean() > 0.9
+
+
+def test_mistakes_with_a_query_get_their_own_remedy(saved, cells):
+    query = dta.tl.map_cells(saved, cells["rna"][600:], copy=True)
+    with pytest.raises(KeyError, match="were mapped and hold no result"):
+        dta.tl.impute(query)
+    query.var_names = [query.var_names[1], *query.var_names[1:]]
+    with pytest.raises(ValueError, match="make_unique"):
+        dta.tl.map_cells(saved, query)

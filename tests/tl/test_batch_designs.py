@@ -70,12 +70,14 @@ def test_a_sham_condition_gets_no_difference(seed):
         ("chemistry", "site", ValueError, "cannot be told apart"),
         (["donor", "treated"], "treated", ValueError, "both removed as a batch and kept"),
         ("donor", "disease", KeyError, "no column 'disease'"),
+        ("donor", "score", ValueError, "bin a measurement first"),
         ([], None, ValueError, "`batch_key` is empty"),
     ],
 )
 def test_a_design_that_cannot_work_is_refused(batch_key, keep, error, message):
     adata = cohort(0)
     adata.obs["site"] = np.where(adata.obs["chemistry"], "north", "south")
+    adata.obs["score"] = np.linspace(0, 1, adata.n_obs)
     with pytest.raises(error, match=message):
         dta.tl.integrate(adata, batch_key, keep=keep, use_rep="X_pca")
 

@@ -41,6 +41,11 @@ def read_batches(data: AnnData | MuData, mod: str | None, batch_key: Any, keep: 
     if keep in names:
         raise ValueError(f"{keep!r} cannot be both removed as a batch and kept. Take it out of `batch_key`.")
     if condition is not None and varying and condition.any():
+        if np.bincount(condition).max() < FEWEST_CELLS:
+            raise ValueError(
+                f"In {owner}, no value of {keep!r} has {FEWEST_CELLS} cells. `keep` takes groups such as a disease: "
+                "bin a measurement first, for instance with `pandas.cut`."
+            )
         samples = crossed(*varying)
         if is_nested(samples, condition) and samples.max() == condition.max():
             raise ValueError(

@@ -22,7 +22,7 @@ from dta._data.new_cells import represent_like
 from dta._data.problem import known_pairs
 from dta._data.reference import LANDMARKS, fitted_var, landmark_rows
 from dta._data.result import Result, Side
-from dta._data.write import partner_edits
+from dta._data.write import label_removals, partner_edits
 from dta._warn import warn
 
 
@@ -32,14 +32,17 @@ def side_for(result: Result, adata: AnnData, mod: str | None) -> Side:
         return result.sides[0]
     if mod is not None:
         return result.side(mod)
-    shares = []
+    shares, refusals = [], []
     for side in result.sides:
         var = fitted_var(result, side)
         try:
             shares.append(match_features(adata.var, var, "the new data").found.mean() if len(var) else 0)
-        except ValueError:  # peaks of another genome
+        except ValueError as error:  # repeated names, or peaks of another genome
             shares.append(0)
+            refusals.append(error)
     second, best = np.sort(shares)[-2:]
+    if refusals and not best:
+        raise refusals[0]
     if best <= 2 * second:
         mods = listing([side.mod for side in result.sides])
         raise ValueError(f"The features do not tell which modality the new cells measure. Give `mod` as one of {mods}.")
@@ -99,6 +102,8 @@ def mapping_edits(
         Edit(adata, "obs", keys.column("novelty"), mapped.novelty),
         Edit(adata, "uns", keys.column("mapping"), record | {"run": result.record["run"]}),
     ]
+    if adata.uns.get(keys.column("mapping"), {}).get("run", result.record["run"]) != result.record["run"]:
+        edits += label_removals(adata, keys)  # which came from another reference
     for name, (source, labeller) in labellers.items():
         edits += labeller.edits(adata, transferred_name(result, name), embedding, support[source.mod])
     return edits

@@ -214,6 +214,11 @@ def read_result(data: AnnData | MuData, key: str = "dta") -> Result:
         (adata,) = data.mod.values()
         if "reference" in adata.uns.get(key, {}):
             return read_result(adata, key)
+    if record is None and Keys(key).column("mapping") in data.uns:
+        raise KeyError(
+            "These cells were mapped and hold no result of their own. Pass the reference or the fitted object. "
+            "Mapped cells get their labels and imputed features from `dta.tl.map_cells` itself."
+        )
     if not is_record(record):
         others = [name for name, value in data.uns.items() if is_record(value)]
         raise KeyError(

@@ -231,6 +231,15 @@ def _coupling_slots(keys: Keys, mods: Sequence[str]) -> list[str]:
     return [keys.coupling(pair) for pair in combinations(range(len(mods)), 2)]
 
 
+def label_removals(data: AnnData | MuData, keys: Keys, kept: Sequence[str] = ()) -> Iterator[Edit]:
+    """Remove the labels that an earlier run transferred under their default names, other than the `kept`."""
+    for name, entry in list(data.uns.items()):
+        ours = isinstance(entry, Mapping) and "held_out" in entry and entry["params"]["key"] == keys.key
+        if ours and name.startswith(keys.column("")) and name not in kept:
+            yield from (Edit(data, "obs", name), Edit(data, "obs", f"{name}_probability"))
+            yield from (Edit(data, "uns", name), Edit(data, "obsm", f"{name}_probabilities"))
+
+
 def _removals(data: AnnData | MuData, keys: Keys, params: Mapping[str, Any]) -> Iterator[Edit]:
     """Remove what an earlier run left, which may lie in other modalities or be mirrored in the global `.obs`."""
     if keys.key not in data.uns:
@@ -240,16 +249,9 @@ def _removals(data: AnnData | MuData, keys: Keys, params: Mapping[str, Any]) -> 
     present = [adata for mod, adata in getattr(data, "mod", {}).items() if mod in mods and not adata.is_view]
     in_use = params.get("labels_key", "")
     for owner in (data, *present):
-        # Labels that were transferred under their default name describe the earlier run, unless this one used them.
-        for name, entry in list(owner.uns.items()):
-            ours = isinstance(entry, Mapping) and "held_out" in entry and entry["params"]["key"] == keys.key
-            if (
-                ours
-                and name.startswith(keys.column(""))
-                and name not in (in_use.values() if isinstance(in_use, dict) else [in_use])
-            ):
-                columns += [name, f"{name}_probability"]
-                yield from (Edit(owner, "uns", name), Edit(owner, "obsm", f"{name}_probabilities"))
+        for edit in label_removals(owner, keys, list(in_use.values()) if isinstance(in_use, dict) else [in_use]):
+            columns += [edit.name] * (edit.slot == "obs")
+            yield edit
         yield from (Edit(owner, "obsm", name) for name in sorted(_obsm_slots(keys, mods)))
         yield from (Edit(owner, "obs", name) for name in columns)
     yield from (Edit(data, "obs", f"{mod}:{name}") for mod in mods for name in columns)
