@@ -23,7 +23,7 @@ def given_links(mdata: MuData, mods: Sequence[str], anchors: Any) -> list[Link]:
     sides = [cells_of(mdata.mod[mod], mod) for mod in mods]
     names = _anchor_names(mdata, mods, sides, anchors)
     fit = [
-        all(wanted.dropna().isin(cells.names).all() for wanted, cells in zip(names, own, strict=True))
+        all((rows_in(cells.names, wanted.dropna()) >= 0).all() for wanted, cells in zip(names, own, strict=True))
         for own in (sides, sides[::-1])
     ]
     if fit[1] and not fit[0]:
@@ -90,8 +90,11 @@ def _anchor_names(mdata: MuData, mods: Sequence[str], sides: list[Cells], anchor
 
 def _in_each(mdata: MuData, sides: list[Cells], names: pd.Index) -> list[pd.Index]:
     """Look names up in every modality. One that fewer than two of the object's have is kept, to be reported."""
-    known = sum(names.isin(adata.obs_names).astype(int) for adata in mdata.mod.values()) >= 2
-    return [names.where(names.isin(cells.names) | ~known) for cells in sides]
+    found = [rows_in(cells.names, names) >= 0 for cells in sides]
+    known = np.sum(found, axis=0) >= 2
+    if not known.all():
+        known = sum(names.isin(adata.obs_names).astype(int) for adata in mdata.mod.values()) >= 2
+    return [names.where(own | ~known) for own in found]
 
 
 def _name_tuples(values: np.ndarray, mods: Sequence[str]) -> list[pd.Index]:

@@ -4,11 +4,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from dta._core.model import Plan, SolverName
+from dta._core.transport.blocks import in_blocks
 from dta._core.transport.cost import Cost, PointCost
 from dta._core.transport.entropic import soften
 from dta._core.transport.generation import generate
 from dta._core.transport.groups import by_place
-from dta._core.transport.nested import nest
+from dta._core.transport.nested import LOOSE_TOLERANCE, MANY_CELLS, TOLERANCE, nest
 from dta._core.transport.problem import Problem
 
 Weights = tuple[np.ndarray | None, np.ndarray | None]
@@ -46,12 +47,15 @@ def solve(
     if not amount:
         return Plan(sp.csr_array(cost.shape), 0.0, name, 0.0, False)
     rows, columns = np.flatnonzero(supply), np.flatnonzero(demand)
+    if nested and whole and amount > MANY_CELLS and isinstance(cost, PointCost):
+        flow, mean, gap = in_blocks(Problem(cost, supply, demand, amount), cost, rng)
+        return Plan(flow.tocsr(), mean, name, gap, True)
     if nested and isinstance(cost, PointCost):
         rows, columns = by_place(cost, rows, columns, rng)
     active = cost.subset(rows, columns) if nested or not (supply.all() and demand.all()) else cost
     problem = Problem(active, supply[rows], demand[columns], amount)
     if nested and isinstance(active, PointCost):
-        solution, gap = nest(problem, active, rng)
+        solution, gap = nest(problem, active, rng, TOLERANCE if len(rows) <= MANY_CELLS else LOOSE_TOLERANCE)
     else:
         solution, gap = generate(problem, _SOFT_TOLERANCE if epsilon else _TOLERANCE, rng)
     if epsilon:

@@ -3,7 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core.graph.groups import group
+from dta._core.graph.groups import Groups, group
+from dta._core.threads import parallel_map
 from dta._core.transport.auction import auction
 from dta._core.transport.cost import Cost, PointCost
 from dta._core.transport.groups import inherited_duals, share_out
@@ -71,8 +72,14 @@ def start(problem: Problem, rng: np.random.Generator) -> tuple[sp.csr_array, Dua
     if n * m <= _SMALL or not isinstance(cost, PointCost):
         everyone = sp.csr_array(problem.supply[None]), sp.csr_array(problem.demand[None])
         return share_out(sp.coo_array([[problem.amount]]), everyone, rng), Duals(np.zeros(n), np.zeros(m), 0.0)
-    left, right = group(cost.left, problem.supply, rng), group(cost.right, problem.demand, rng)
+    groups, coarse = coarse_plan(problem, cost, rng)
+    pairs = share_out(coarse.flow, (groups[0].members, groups[1].members), rng)
+    return pairs, inherited_duals(problem, cost, groups, coarse, rng)
+
+
+def coarse_plan(problem: Problem, cost: PointCost, rng: np.random.Generator) -> tuple[tuple[Groups, Groups], Solution]:
+    """Group each side's cells, and solve the problem between the groups."""
+    sides = zip((cost.left, cost.right), (problem.supply, problem.demand), rng.spawn(2), strict=True)
+    left, right = parallel_map(lambda side: group(*side), sides)
     between = Problem(PointCost(left.centres, right.centres), left.masses, right.masses, problem.amount)
-    coarse, _ = generate(between, _COARSE_TOLERANCE, rng)
-    pairs = share_out(coarse.flow, (left.members, right.members), rng)
-    return pairs, inherited_duals(problem, cost, (left, right), coarse, rng)
+    return (left, right), generate(between, _COARSE_TOLERANCE, rng)[0]

@@ -15,13 +15,13 @@ _NEW_PARTNERS = 16
 #: A round is taken to leave at most this share of what it gained.
 _LEFT = 0.2
 #: Rounds go on while the estimated gap is larger. Among many cells, the next best partner is hardly farther.
-_TOLERANCE, _LOOSE_TOLERANCE, _MANY_CELLS = 0.02, 0.2, 50_000
+TOLERANCE, LOOSE_TOLERANCE, MANY_CELLS = 0.02, 0.2, 60_000
 #: Shares of the mean cost: the noise in choosing partners, how far the first round may raise an offer, and bid steps.
 _NOISE, _REACH = 0.01, 2.0
 _REHEARSAL_STEP, _FIRST_STEP, _LAST_STEP = 0.04, 0.24, 0.015
 
 
-def nest(problem: Problem, cost: PointCost, rng: np.random.Generator) -> tuple[Solution, float]:
+def nest(problem: Problem, cost: PointCost, rng: np.random.Generator, tolerance: float) -> tuple[Solution, float]:
     """Give a solution and an estimate of its gap: that over the pairs in use, plus a share of the last round's gain."""
     floor = RESOLUTION * largest_cost(cost)
     pairs, duals = start(problem, rng)
@@ -48,6 +48,6 @@ def nest(problem: Problem, cost: PointCost, rng: np.random.Generator) -> tuple[S
         slack = solution.cost - max(problem.bound(solution.duals), 0) + _LEFT * abs(mean - solution.cost)
         duals, mean = solution.duals, max(solution.cost, floor)
         gap = 0.0 if solution.cost <= floor else slack / mean
-        if gap <= (_TOLERANCE if cost.shape[0] <= _MANY_CELLS else _LOOSE_TOLERANCE):
+        if gap <= tolerance:
             break
     return solution, gap
