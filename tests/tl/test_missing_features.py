@@ -29,7 +29,7 @@ def joined(how, adata, n_kept):
 @pytest.mark.parametrize(
     ("mod", "n_kept"),
     [
-        pytest.param("protein", 18, marks=pytest.mark.xfail(reason="Completing rescaled log ratios blows them up.")),
+        ("protein", 18),
         ("protein", 29),
         ("rna", 100),
     ],
@@ -76,3 +76,13 @@ def test_an_antibody_is_found_and_mapped_under_another_spelling(cite):
     dta.tl.map_cells(mdata, query, labels_key="cell_type")
     assert right(query).mean() > 0.9
     assert len(query.uns["dta_mapping"]["feature_matching"]) == 30
+
+
+def test_antibodies_that_only_the_bridge_has_do_not_shape_the_space_but_are_imputed(cite):
+    bridge = new_mudata({mod: adata[:200].copy() for mod, adata in cite.items()})
+    mdata = dta.pp.mosaic(bridge, rna=cite["rna"][200:400], protein=cite["protein"][400:, :12])
+    dta.tl.align(mdata, anchors="anchor", batch_key="batch")
+    assert mdata["protein"].obsm["dta_rep"].shape[1] == 12
+    imputed = dta.tl.impute(mdata, cite["protein"].var_names[12:], normalize=False)
+    unpaired = ~mdata["rna"].obs["anchor"].to_numpy(bool)
+    assert np.nanmedian(correlations(imputed.X[unpaired], values(cite["protein"])[200:400, 12:])) > 0.5

@@ -74,6 +74,15 @@ def unit_rows(values: np.ndarray, power: float = 1) -> np.ndarray:
     return scaled
 
 
+def spanned(points: np.ndarray, others: np.ndarray) -> float:
+    """Give the share of the `others`' main variation, that between their populations, which `points` have too."""
+    # Half of the others choose the axes and half measure them, since a small sample exaggerates its own.
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(others[:4000:2].T, ddof=0)))
+    weights = np.maximum(variances - variances[(len(variances) - 1) // 2], 0) + 1e-3 * variances + 1e-30
+    own, other = ((cells @ axes).var(axis=0) + 1e-30 for cells in (points[:4000], others[1:4000:2]))
+    return float(weights @ np.minimum(own / other, 1) / weights.sum())
+
+
 def row_normalize(matrix: sp.csr_array) -> sp.csr_array:
     """Scale each row to sum to one; empty rows stay empty."""
     sums = matrix.sum(axis=1)

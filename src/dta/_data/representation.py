@@ -61,6 +61,7 @@ def represent(
     recipe: str | None = None,
     n_comps: int | None = None,
     batch: pd.Categorical | None = None,
+    paired: np.ndarray | None = None,
     rng: np.random.Generator,
 ) -> Representation:
     """Take `use_rep` as it stands, or else normalise and reduce `.X` or a layer. Nothing is written."""
@@ -87,6 +88,8 @@ def represent(
 
     source = open_source(adata, cells, layer, batch, rng)
     recipe, allowed = recipe_for(adata, mod, source, recipe, layer)
+    if paired is not None and (wanted := allowed & source.unpaired_features(paired)).any():
+        allowed = wanted
     reduction, points = fit_reduction(source, RECIPES[recipe], n_comps, allowed, rng)
     logger.info("Reduced %s to %d components by the recipe %r.", cells.owner, points.shape[1], recipe)
     record |= {"recipe": recipe, "n_comps": points.shape[1], "reduction": asdict(reduction)}

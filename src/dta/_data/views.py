@@ -78,7 +78,7 @@ def read_view(
     adata = adata_of(data, mod)
     graph = graph_of(adata, mod, neighbors_key)
     weights = None if weights_key is None else annotation(data, mod, weights_key)
-    found = represent(adata, mod, batch=design.batch, rng=rng, **how)
+    found = represent(adata, mod, batch=design.batch, paired=None if bridges is None else bridges > 0, rng=rng, **how)
     view = checked_view(found.points, found.empty, graph, weights, cells_of(adata, mod))
     _check_pairs(found.points, design, rng)
     correction = fit.prepare(

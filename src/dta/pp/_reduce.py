@@ -1,6 +1,7 @@
 """Normalise and reduce a modality."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from anndata import AnnData
@@ -79,7 +80,10 @@ def reduce(
     found = []
     for at, name in enumerate(mods):
         how = {option: values[at] for option, values in options.items()}
-        found.append(represent(in_memory_tables(adata_of(data, name)), name, rng=generator, **how))
+        reduced = represent(in_memory_tables(adata_of(data, name)), name, rng=generator, **how)
+        # Its sample of measurements would stay in memory while the next modality is reduced.
+        reduced = replace(reduced, measurements=None)
+        found.append(reduced)
     target = data.copy() if copy else data
     edits = []
     for name, reduced in zip(mods, found, strict=True):

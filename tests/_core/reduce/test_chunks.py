@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse as sp
 
 import dta
-from dta._core.reduce import chunks
+from dta._core.reduce import chunks, sets
 
 
 def lazily(mdata, path):
@@ -59,6 +59,8 @@ def test_memory_follows_the_chunk_and_not_the_file(on_dask, tmp_path, monkeypatc
     matrix = sp.csr_matrix(np.random.default_rng(0).poisson(4, (30_000, 100)).astype(np.float32))
     ad.AnnData(matrix).write(tmp_path / "cells.h5ad")
     monkeypatch.setattr(chunks, "CHUNK_VALUES", 70_000)
+    monkeypatch.setattr(sets, "_SAMPLE_CELLS", 1_000)
+    monkeypatch.setattr(sets, "_SAMPLE_VALUES", 100_000)
     monkeypatch.setenv("DTA_NUM_THREADS", "2")
     backed = ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")
     if on_dask:

@@ -44,7 +44,7 @@ class Chunks:
         n_rows = matrix.shape[0]
         step = max(1, CHUNK_VALUES * n_rows // max(1, stored_values(matrix)))
         rows = [slice(start, start + step) for start in range(0, n_rows, step)]
-        sources = [partial(_read, matrix, own) for own in rows]
+        sources = [partial(read_rows, matrix, own) for own in rows]
         return cls(matrix.shape, sources, rows)
 
     def then(self, function: Callable[[Any], Chunk]) -> "Chunks":
@@ -165,7 +165,8 @@ def _as_chunk(block: Any) -> Chunk:
     return block
 
 
-def _read(matrix: Any, rows: slice) -> Chunk:
+def read_rows(matrix: Any, rows: slice) -> Chunk:
+    """Give consecutive rows as a chunk, without a copy if they are in memory."""
     if not sp.issparse(matrix):
         return _as_chunk(matrix[rows])
     starts = matrix.indptr[rows.start : rows.stop + 1]

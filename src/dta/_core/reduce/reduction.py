@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from dta._core.reduce.chunks import Chunk, dense, detected, per_row, values_of, with_values
+from dta._core.reduce.chunks import Chunk, dense, detected, per_row, read_rows, values_of, with_values
 from dta._core.reduce.contents import unlog
 from dta._core.reduce.recipes import FROM_COUNTS, Recipe
 from dta._core.reduce.sets import COMPLETE, Normalizer, Source
@@ -73,7 +73,9 @@ class Reduction:
         noise = max(variances[0] / 2, 1e-4 * variances[-1], 1e-30)
         posterior = np.linalg.solve(self.covariance @ gram + noise * identity, self.covariance)
         left, whole = (np.trace(posterior @ gram @ self.covariance), np.sum(variances**2 / (variances + noise)))
-        return identity + posterior @ (axes.T @ axes - gram), float(left / max(whole, 1e-30))
+        # Rescaled log ratios no longer sum to zero, and what the set cannot have shown would be blown up.
+        shown = gram @ np.linalg.pinv(gram, 1e-6, hermitian=True)
+        return shown @ (identity + posterior @ (axes.T @ axes - gram)), float(left / max(whole, 1e-30))
 
     def _within(self, profiles: np.ndarray, measured: np.ndarray) -> np.ndarray:
         """Give columns over the kept features as a set with only the `measured` ones would show them."""
@@ -100,17 +102,19 @@ def fit_reduction(
     normalizer, columns = fit_normalization(source, recipe, used), np.flatnonzero(used)
     complete = complete_rows(source, source.rows, columns)
     rows, sample = source.rows[complete], source.sample if complete.all() else source.sample[complete]
-    blocks = [(sample[block], source.codes[rows[block]]) for block in row_blocks(len(rows), _BLOCK)]
+    blocks = [(read_rows(sample, block), source.codes[rows[block]]) for block in row_blocks(len(rows), _BLOCK)]
     values = parallel_map(lambda block: _prepared(normalizer, columns, *block), blocks)
     first, *others = parallel_map(Moments.of, values)
     moments = sum(others, first)
     kept = _variable_features(moments, recipe.n_variable and max(recipe.n_variable, n_comps or 0))
-    values = parallel_map(partial(_select, columns=kept), values)
+    for place, block in enumerate(values):  # one at a time, so that the sample is not held twice
+        values[place] = _select(block, kept)
 
     moments = Moments(moments.n_cells, moments.mean[kept], moments.squares[kept])
     empty = np.empty(0)
     start = Reduction(normalizer.name, normalizer.factors, columns[kept], moments.mean, *[empty] * 4)
     reduction = with_axes(start, values, moments.variance, recipe, n_comps, rng)
+    del values
     return reduction, unshrink(reduction.apply(source), reduction.shrinkage, rows)
 
 

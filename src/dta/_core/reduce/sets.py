@@ -13,7 +13,7 @@ from dta._core.reduce.recipes import FROM_COUNTS, NORMALIZATIONS, Recipe
 from dta._core.reduce.survey import Survey
 
 #: A fit learns from at least this many cells, and from more while they hold no more than this many values.
-_SAMPLE_CELLS, _SAMPLE_VALUES = 20_000, 40_000_000
+_SAMPLE_CELLS, _SAMPLE_VALUES = 12_000, 40_000_000
 _CELLS_PER_SET = 100
 #: A feature that a set never detects, where the other sets predict this many detections, was not measured there.
 IMPLAUSIBLE = 30
@@ -94,6 +94,12 @@ class Source:
         """Give the function that brings any of these cells to the common scale."""
         bases = np.array([own.log_base for own in self.contents]) * (normalization in FROM_COUNTS)
         return Normalizer(normalization, factors, bases, self.measured if normalization == "clr" else None)
+
+    def unpaired_features(self, paired: np.ndarray) -> np.ndarray:
+        """Mark the features that a set of unpaired cells has. Those of a bridge alone would only set it apart."""
+        sizes = np.bincount(self.codes, minlength=len(self.names))
+        unpaired = np.bincount(self.codes, ~paired, len(self.names)) > COMPLETE * sizes
+        return self.measured[unpaired if unpaired.any() else sizes > 0].max(axis=0)
 
     def common_features(self, allowed: np.ndarray) -> np.ndarray:
         """Choose the features to compare the sets on, such that a small panel costs the others nothing."""

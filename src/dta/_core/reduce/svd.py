@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg.blas import dger
 
 from dta._core.memory import require_memory
 from dta._core.reduce.chunks import Chunk
@@ -81,18 +82,16 @@ def _new_directions(block: np.ndarray, basis: np.ndarray, rng: np.random.Generat
 
 
 def _scatter_of_share(blocks: list[Chunk], centres: list[np.ndarray], directions: np.ndarray, share: int) -> np.ndarray:
-    own = zip(blocks[share::_SHARES], centres[share::_SHARES], strict=True)
-    return sum((_scatter_times(*pair, directions) for pair in own), np.zeros(directions.shape))
-
-
-def _scatter_times(chunk: Chunk, mean: np.ndarray, directions: np.ndarray) -> np.ndarray:
     # Sums over cells are in double precision, so that after rounding they do not depend on the chunking.
-    if isinstance(chunk, np.ndarray):
-        centred = chunk - mean
-        return centred.T @ (centred @ directions)
-    scores = project(chunk, directions) - mean @ directions
-    product = np.outer(-mean, scores.sum(axis=0))
-    _accumulate(chunk.indptr, chunk.indices, chunk.data, scores, product, True)
+    product = np.zeros(directions.shape)
+    for chunk, mean in zip(blocks[share::_SHARES], centres[share::_SHARES], strict=True):
+        if isinstance(chunk, np.ndarray):
+            centred = chunk - mean
+            product += centred.T @ (centred @ directions)
+        else:
+            scores = project(chunk, directions) - mean @ directions
+            product = dger(-1, scores.sum(axis=0, dtype=np.float64), mean, a=product.T, overwrite_a=True).T
+            _accumulate(chunk.indptr, chunk.indices, chunk.data, scores, product, True)
     return product
 
 
