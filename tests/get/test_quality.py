@@ -50,7 +50,6 @@ def test_the_held_out_score_foretells_the_true_one(three):
         assert row.foscttm == pytest.approx(dta.metrics.foscttm(three, mods=row.modalities), abs=0.05)
 
 
-@pytest.mark.xfail(reason="Unpaired cells of one type are taken for a shifted batch.")
 def test_what_one_of_three_modalities_lacks(three):
     types = three["adt"].obs["cell_type"]
     lacking = types.value_counts().index[1]

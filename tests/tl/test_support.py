@@ -32,7 +32,6 @@ def test_a_type_left_out_of_the_other_side_gets_no_label(cite, source, target, k
     assert dta.get.populations(mdata, "cell_type")[["modality", "label"]].to_numpy().tolist() == [[target, kind]]
 
 
-@pytest.mark.xfail(reason="Unpaired cells of one type are taken for a shifted batch.")
 @pytest.mark.parametrize("kind", ["type_1", "type_4"])
 def test_so_does_one_that_makes_up_all_the_unpaired_cells(cite, kind):
     mdata = new_mudata({"rna": cite["rna"][:400].copy(), "protein": without(cite["protein"][:400], kind)})
@@ -121,3 +120,15 @@ def test_a_type_whose_markers_the_reference_never_saw_vary_gets_no_label(cite, l
     dta.tl.map_cells(dta.get.reference(atlas, "cell_type"), query)
     assert query.obs["dta_cell_type"][unknown].isna().mean() > 0.9
     assert right(query)[~unknown].mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_anchors_that_keep_together_vouch_for_a_type_that_is_common_in_the_query(seed):
+    rng = np.random.default_rng(seed)
+    kinds = np.r_[rng.integers(1, 5, 1200), np.zeros(30, int), rng.choice(5, 1200, p=[0.3, *[0.175] * 4])]
+    latent = 3 * rng.normal(size=(5, 8))[kinds] + rng.normal(size=(len(kinds), 8))
+    first, second = (latent @ rng.normal(size=(8, 12)) + rng.normal(size=(len(kinds), 12)) for _ in range(2))
+    anchors = np.r_[0:1200:15, 1200:1205]
+    query = np.r_[anchors, 1230 : len(kinds)]
+    fitted = dta.DTA().fit(first[:1230], second[query], np.column_stack([anchors, np.arange(len(anchors))]))
+    assert (fitted.statuses_[1] == "no_counterpart")[kinds[query] == 0].mean() < 0.1

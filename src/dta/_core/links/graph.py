@@ -9,12 +9,14 @@ from dta._core.checks import FEWEST_ANCHORS
 from dta._core.model import Link
 
 
+def are_connected(n_views: int, links: Sequence[Link]) -> bool:
+    """Tell whether chains of the links tie all views together."""
+    return not _groups(n_views, links).any()
+
+
 def check_connected(names: Sequence[str], links: Sequence[Link]) -> None:
     """Refuse views that no chain of links ties to the others."""
-    counts = np.zeros((len(names), len(names)))
-    for link in links:
-        counts[link.views] += len(link.rows)
-    groups = connected_components(counts >= FEWEST_ANCHORS, directed=False)[1]
+    groups = _groups(len(names), links)
     if groups.any():
         main = groups == np.bincount(groups).argmax()
         inside, outside = (" and ".join(np.array(names)[own]) for own in (main, ~main))
@@ -31,3 +33,10 @@ def bridge_numbers(view: int, n_cells: int, links: Sequence[Link]) -> np.ndarray
         if view in link.views and link.source == "given":
             marks[link.end(view)] |= 1 << sum(link.views) - view
     return np.searchsorted(np.union1d(marks, 0), marks)
+
+
+def _groups(n_views: int, links: Sequence[Link]) -> np.ndarray:
+    counts = np.zeros((n_views, n_views))
+    for link in links:
+        counts[link.views] += len(link.rows)
+    return connected_components(counts >= FEWEST_ANCHORS, directed=False)[1]

@@ -15,7 +15,8 @@ from dta._warn import warn
 
 #: True anchors stand further out from chance the more there are: at these counts, by these many standard deviations.
 #: Below the first count, weak data and false anchors look alike.
-_COUNTS, _DEVIATIONS = (40, 100), (2, 4)
+FEWEST_TO_REFUSE = 40
+_COUNTS, _DEVIATIONS = (FEWEST_TO_REFUSE, 100), (2, 4)
 #: Fewer anchors than this cannot show which of them are false.
 _FEWEST_TO_SCREEN = 20
 N_FOLDS = 5
@@ -42,7 +43,7 @@ def check_dependence(first: np.ndarray, second: np.ndarray, between: str, rng: n
     count = len(first)
     if pair_dependence(first, second, rng) >= np.interp(count, _COUNTS, _DEVIATIONS):
         return
-    if count >= _COUNTS[0]:
+    if count >= FEWEST_TO_REFUSE:
         raise ValueError(
             f"The {count:,} anchors agree no better than chance between {between}: cells that are alike on one side "
             "have partners that are unrelated on the other. Check for barcodes that two runs share by accident, "

@@ -50,16 +50,16 @@ class CCA:
         self._counts = dict.fromkeys(combinations(range(len(features)), 2), 0.0)
         self._linked: dict[Pair, np.ndarray] = {}
         # The sample stands in for the cells that the coupling will add.
-        sums: list[list[Any]] = [
-            [parameters.coupling_worth * own for own in (1, *_moments(sample))] for sample in samples
-        ]
+        worth = parameters.coupling_worth
+        sums: list[list[Any]] = [[worth, *(worth * own for own in _moments(sample))] for sample in samples]
         for link, weights in zip(links, trust, strict=True):
             weights, centred = (link.weight * weights).astype(np.float32), []
             if not (count := float(weights.sum())):
                 continue
             for view, rows in zip(link.views, link.rows.T, strict=True):
                 moments = _moments(features[view][rows], weights / count)
-                sums[view] = [total + count * own for total, own in zip(sums[view], (1, *moments), strict=True)]
+                added = count, count * moments[0], count * moments[1]
+                sums[view] = [total + own for total, own in zip(sums[view], added, strict=True)]
                 centred.append(features[view][rows] - moments[0])
             self._counts[link.views] += count
             self._linked[link.views] = self._linked.get(link.views, 0) + (centred[0].T * weights) @ centred[1]

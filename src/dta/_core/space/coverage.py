@@ -8,6 +8,8 @@ from scipy.special import expit, gammaln, logit
 
 from dta._core.graph.diffusion import Walk, connected
 from dta._core.graph.neighbors import Neighbors, nearest
+from dta._core.linalg import sample_rows, spanned
+from dta._core.space.border import sharpen
 
 _NEIGHBORS = 15
 _PROBES = 22
@@ -71,8 +73,17 @@ def support(
     expected[:-1] *= np.minimum(1.3 * (found[-1] + 2) / (expected[-1] + 2), 1)
     doubt = expit(model.prior + weights * (np.max(list(map(model.absent, found, expected)), axis=0) - model.prior))
     for _ in range(2):  # neighbours vote, which moves the border to the graph's bottlenecks
-        doubt = expit(1.5 * logit(np.clip(walk.smooth(doubt[:, None].astype(np.float32), 2)[:, 0], 1e-3, 0.999)) + 0.5)
+        doubt = expit(1.5 * logit(np.clip(walk.smooth(doubt[:, None].astype(np.float32), 2)[:, 0], 1e-3, 0.999)) + 0.4)
+    if anchors.any():
+        doubt = sharpen(points, doubt, weights * np.maximum(cells - anchors, 0), anchors)
     return ((1 - doubt) * connected(graph, np.flatnonzero(anchors))).astype(np.float32)
+
+
+def is_broad(unpaired: np.ndarray, anchors: np.ndarray) -> bool:
+    """Tell whether cells that lie apart from the anchors vary as those do: another run, not a population of its own."""
+    share = spanned(*(own[sample_rows(len(own), 4000, np.random.default_rng(0))] for own in (unpaired, anchors)))
+    # The fewer cells are left unpaired, the likelier it is that they were left for a reason.
+    return bool(share > np.interp(len(anchors) / (len(anchors) + len(unpaired)), (0, 1), (0.25, 0.6)))
 
 
 def _handed_over(
@@ -83,7 +94,7 @@ def _handed_over(
     if paired.sum() < _NEIGHBORS or (~paired).sum() < _NEIGHBORS:
         return cells, anchors
     apart = 1 - np.mean(~paired[near.indices[paired]]) / np.mean(~paired)
-    if apart < 0.1:
+    if apart < 0.1 or not is_broad(points[~paired], points[paired]):
         return cells, anchors
     unpaired = nearest(points[~paired], 10, points[paired])
     shares = (unpaired.distances < 2 * near.distances[paired, -1:]) * min(4 * apart, 1) / 10

@@ -9,6 +9,7 @@ from dta._core import correct
 from dta._core.correct.local import fit_layers
 from dta._core.linalg import sample_rows, standardize, unit_rows
 from dta._core.links import screening
+from dta._core.links.graph import are_connected
 from dta._core.model import LEAST_SUPPORT, Link, Settings, Space, View
 from dta._core.reduce.svd import leading_axes
 from dta._core.space.cca import CCA, Axes
@@ -29,7 +30,10 @@ def learn_space(
     features, sizes = [own.geometry.features for own in sets], [len(view.points) for view in views]
     kept = [link.within([own.rows for own in sets], sizes) for link in links]
     fitted, seen = [link for link, _ in kept], [marks for _, marks in kept]
+    strong = [link for link in fitted if len(link.rows) >= screening.FEWEST_TO_REFUSE]
     for link in (link for link in fitted if link.source == "given"):
+        if len(link.rows) < screening.FEWEST_TO_REFUSE and are_connected(len(views), strong):
+            continue  # nothing hangs on these few
         ends = [features[view][link.end(view)] for view in link.views]
         screening.check_dependence(ends[0], ends[1], " and ".join(views[view].name for view in link.views), rng)
 
@@ -46,15 +50,17 @@ def learn_space(
         for link, own in zip(links, scores, strict=True)
     ]
     trusted = [link.only(~out) for link, out in zip(links, suspect, strict=True)]
-    support = support_by_view(sets, trusted, places)
+    support, lopsided = support_by_view(sets, trusted, places)
     shared = [own.max(axis=1) >= LEAST_SUPPORT for own in support]
+    # Transport and mixing would spread a population that is rare opposite over the others.
+    balanced = [own & ~out for own, out in zip(shared, lopsided, strict=True)]
 
     samples = [
         own[rng.permutation(np.flatnonzero(kept))[: parameters.sample_cells]]
-        for own, kept in zip(features, shared, strict=True)
+        for own, kept in zip(features, balanced, strict=True)
     ]
     axes = CCA(features, samples, fitted, trust, parameters).refined()
-    embeddings = _embed(axes, features, samples, shared, settings, parameters, rng)
+    embeddings = _embed(axes, features, samples, shared, balanced, settings, parameters, rng)
     embeddings = [own.encode(embedding) for own, embedding in zip(sets, embeddings, strict=True)]
     return Space(
         cost=lambda first, second: PointCost(embeddings[first], embeddings[second]),
@@ -97,11 +103,12 @@ def _embed(
     features: Sequence[np.ndarray],
     samples: Sequence[np.ndarray],
     shared: Sequence[np.ndarray],
+    balanced: Sequence[np.ndarray],
     settings: Settings,
     parameters: Parameters,
     rng: np.random.Generator,
 ) -> list[np.ndarray]:
-    """Place the landmarks, mix the views where they overlap, and lift the private cells clear."""
+    """Place the landmarks, mix the views' `balanced` cells, and lift the private cells clear."""
     n_views, n_extra = len(features), 0 if all(map(np.all, shared)) else len(features) - 1 + _PRIVATE_AXES
     n_axes = parameters.n_axes
     if settings.n_components:
@@ -113,10 +120,10 @@ def _embed(
     ]
     if parameters.mix:
         # One linear map a view leaves the views in separate patches within a population, as batches would be.
-        sizes = list(map(np.count_nonzero, shared))
-        together = np.concatenate([own[kept] for own, kept in zip(embeddings, shared, strict=True)])
+        sizes = list(map(np.count_nonzero, balanced))
+        together = np.concatenate([own[kept] for own, kept in zip(embeddings, balanced, strict=True)])
         mixed = fit_layers(together, np.repeat(np.arange(n_views), sizes), rng, correct.DEFAULTS)[1]
-        for own, kept, moved in zip(embeddings, shared, np.split(mixed, np.cumsum(sizes)[:-1]), strict=True):
+        for own, kept, moved in zip(embeddings, balanced, np.split(mixed, np.cumsum(sizes)[:-1]), strict=True):
             own[kept] = moved
     # The corners of a simplex keep the views' private cells as far from each other as can be.
     corners = np.eye(n_views) - 1 / n_views

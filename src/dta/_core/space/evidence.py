@@ -10,15 +10,25 @@ from dta._core.graph.neighbors import mutual_neighbors, nearest
 from dta._core.model import LEAST_SUPPORT, Link
 from dta._core.space import coverage
 from dta._core.space.landmarks import Landmarks
+from dta._core.space.populations import DOUBTFUL, doubtful_groups
 from dta._core.threads import parallel_map
 
-_DOUBTFUL = 0.8
+#: So many anchors can show that a population is shared.
+_FEWEST_WITNESSES = 3
+#: The share of the evidence against such a population that still counts.
+_RARE_TRUST = 0.3
 #: The distance between unit rows whose cosine is 0.85.
 _ALIKE = 0.55
 
 
-def support_by_view(sets: Sequence[Landmarks], links: Sequence[Link], places: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Give each view's landmarks by views: the support from direct links, or along the best chain of them."""
+def support_by_view(
+    sets: Sequence[Landmarks], links: Sequence[Link], places: Sequence[np.ndarray]
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Give each view's landmarks by views: the support from direct links, or along the best chain of them.
+
+    Also mark, in each view, the supported landmarks whose population another view has next to none of.
+    """
+    lopsided = [np.zeros(len(own.rows), bool) for own in sets]
 
     def direct(pair: tuple[int, int], trust: np.ndarray | None = None) -> np.ndarray:
         own, between = sets[pair[0]], [link for link in links if set(link.views) == set(pair)]
@@ -32,29 +42,58 @@ def support_by_view(sets: Sequence[Landmarks], links: Sequence[Link], places: Se
             anchors[found] = cells[found]
         graph = None if own.view.graph is None else own.geometry.walk.kernel
         support = coverage.support(own.geometry.points, graph, cells, anchors, trust)
-        support[np.isin(own.rows, rows)] = 1
         return support
 
-    def with_twins(pair: tuple[int, int]) -> np.ndarray:
-        """Halve the evidence against cells like doubtful ones opposite: chance leaves the same gap in both."""
-        own, other = (first[key] < _DOUBTFUL for key in (pair, pair[::-1]))
-        if not ((first[pair] < LEAST_SUPPORT).any() and first[pair].any() and other.any()):
+    def reconsidered(pair: tuple[int, int]) -> np.ndarray:
+        """Discount the evidence against cells whose lack of anchors the other view explains."""
+        if not ((first[pair] < LEAST_SUPPORT).any() and first[pair].any()):
             return first[pair]
-        near = nearest(places[pair[1]], 5, places[pair[0]][own])
-        twinned = np.zeros(len(own))
-        twinned[own] = ((near.distances < _ALIKE) & other[near.indices]).any(axis=1)
-        return direct(pair, 1 - twinned / 2) if twinned.sum() > 0.1 * own.sum() else first[pair]
+        given = [link for link in links if set(link.views) == set(pair) and link.source == "given"]
+        trust = 1 - _twinned([first[pair], first[pair[::-1]]], [places[view] for view in pair]) / 2
+        for link in given:
+            ends = [sets[view].owners[link.end(view)] for view in pair]
+            rare = _rare_opposite(first[pair], [sets[view].geometry.points for view in pair], ends)
+            trust[rare], lopsided[pair[0]][rare] = _RARE_TRUST, True
+        return direct(pair, trust) if trust.min() < 1 else first[pair]
 
     pairs = list(permutations(range(len(sets)), 2))
     first = dict(zip(pairs, parallel_map(direct, pairs, "Coverage"), strict=True))
     support = [np.zeros((len(own.rows), len(sets)), np.float32) for own in sets]
-    for (view, other), found in zip(pairs, parallel_map(with_twins, pairs, "Coverage"), strict=True):
+    for (view, other), found in zip(pairs, parallel_map(reconsidered, pairs, "Coverage"), strict=True):
         support[view][:, other] = found
+        for link in (link for link in links if set(link.views) == {view, other}):
+            support[view][np.isin(sets[view].rows, link.end(view)), other] = 1
     for via, view in permutations(range(len(sets)), 2) if len(sets) > 2 else ():
         onward = Placed.among(places[via], places[view]).mean(support[via]) * support[view][:, [via]]
         onward[:, view] = 0
         support[view] = np.maximum(support[view], onward)
-    return support
+    return support, lopsided
+
+
+def _twinned(support: Sequence[np.ndarray], places: Sequence[np.ndarray]) -> np.ndarray:
+    """Mark the first view's doubtful cells that look like doubtful ones opposite: chance leaves a gap in both."""
+    (own, other), twinned = (side < DOUBTFUL for side in support), np.zeros(len(support[0]), bool)
+    if other.any():
+        near = nearest(places[1], 5, places[0][own])
+        twinned[own] = ((near.distances < _ALIKE) & other[near.indices]).any(axis=1)
+    return twinned & (twinned.sum() > 0.1 * own.sum())
+
+
+def _rare_opposite(support: np.ndarray, points: Sequence[np.ndarray], ends: Sequence[np.ndarray]) -> np.ndarray:
+    """Mark the first view's doubtful populations that may be merely rare in the second.
+
+    Their few anchors are a fair sample of them, and those anchors' partners keep together. Strays lie at a
+    population's edge, and their partners among the other anchors.
+    """
+    groups, rare = doubtful_groups(points[0], support), np.zeros(len(support), bool)
+    for group in np.flatnonzero(np.bincount(groups[ends[0]] + 1)[1:] >= _FEWEST_WITNESSES):
+        inside, cells = groups[ends[0]] == group, points[0][groups == group]
+        offset = points[0][ends[0][inside]].mean(axis=0) - cells.mean(axis=0)
+        fair = offset @ offset * inside.sum() < 2.5 * cells.var(axis=0).sum()
+        partners = points[1][ends[1]]
+        together = inside[nearest(partners, _FEWEST_WITNESSES, partners[inside]).indices[:, 1:]].mean() >= 0.4
+        rare[groups == group] = fair and together
+    return rare
 
 
 def reliability(view: int, own: Landmarks, links: Sequence[Link], t: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from dta._core.linalg import unit_rows
 from dta._core.model import LEAST_SUPPORT
 
 #: Cells with less support than this are in doubt, and at least so many of them make a population.
-_DOUBTFUL = 0.8
+DOUBTFUL = 0.8
 _FEWEST_CELLS = 10
 #: Two populations are alike from this cosine between their centres.
 _ALIKE = 0.8
@@ -37,7 +37,7 @@ def find_populations(
     # The axes that lift private cells clear of the others are zero for the rest, and would keep the halves apart.
     shared = np.median(np.abs(np.concatenate([own[:: len(own) // 2000 + 1] for own in places])), axis=0) > 1e-3
     places = [own[:, shared] if shared.any() else own for own in places]
-    numbers = list(map(_connected_groups, points, support))
+    numbers = list(map(_mostly_doubted, map(doubtful_groups, points, support), support))
     centres = [unit_rows(sums_by(own + 1, place))[1:] for own, place in zip(numbers, places, strict=True)]
     found = []
     for view, own in enumerate(numbers):
@@ -47,8 +47,15 @@ def find_populations(
     return found
 
 
-def _connected_groups(points: np.ndarray, support: np.ndarray) -> np.ndarray:
-    rows, numbers = np.flatnonzero(support < _DOUBTFUL), np.full(len(points), -1)
+def _mostly_doubted(numbers: np.ndarray, support: np.ndarray) -> np.ndarray:
+    """Drop the groups that only just fall short of support."""
+    kept = (np.bincount(numbers + 1, support) < (DOUBTFUL + LEAST_SUPPORT) / 2 * np.bincount(numbers + 1))[1:]
+    return np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[numbers]
+
+
+def doubtful_groups(points: np.ndarray, support: np.ndarray) -> np.ndarray:
+    """Give the connected groups of cells in doubt a code each, the largest 0; other cells get -1."""
+    rows, numbers = np.flatnonzero(support < DOUBTFUL), np.full(len(points), -1)
     if len(rows) >= _FEWEST_CELLS:
         near = nearest(points, _FEWEST_CELLS, points[rows])
         edges = near.matrix(np.ones_like(near.distances), len(points))[:, rows]
