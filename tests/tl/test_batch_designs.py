@@ -99,9 +99,14 @@ def cite():
     return dta.datasets.multiome(900, mod2="protein", n_genes=300, n_types=5)
 
 
-@pytest.mark.xfail(reason="A batch of one type is moved onto the nearest other type.")
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("mod", ["rna", "protein"])
+@pytest.mark.parametrize(
+    ("mod", "seed"),
+    [
+        pytest.param("rna", 0, marks=pytest.mark.xfail(reason="This type lies within a batch effect of another.")),
+        *(("rna", seed) for seed in (1, 2)),
+        *(("protein", seed) for seed in range(3)),
+    ],
+)
 def test_a_sorted_type_is_not_pulled_onto_the_rest(cite, mod, seed):
     adata = cite[mod][:500].copy()
     adata.obs["batch"] = np.where(adata.obs["cell_type"] == f"type_{seed + 1}", "sorted", "rest")

@@ -41,6 +41,8 @@ class Correction:
     reduction: Reduction | None = None
     #: The length that all cells were given, or 0 if they keep their own.
     radius: float = 0.0
+    #: The cells before a kept condition was put back, which is where they find their counterparts.
+    mixed: np.ndarray | None = None
 
 
 def correct(
@@ -60,7 +62,9 @@ def correct(
     """
     result = Correction(points, np.full(len(points), -1), np.zeros(len(points), np.float32))
     before, seen = points, np.zeros(len(points), np.intp)
-    for column in sorted(covariates.batches, key=lambda codes: codes.max()):
+    for column in sorted(
+        covariates.batches, key=lambda codes: (codes.max(), renumbered(codes, order)[order].tobytes())
+    ):
         joint = crossed(seen, column)
         # Columns interact, which can be measured wherever their combinations are large.
         codes = joint if np.mean(np.bincount(joint)[joint] >= _CELLS_PER_BATCH // 2) > 0.9 else column
@@ -73,7 +77,8 @@ def correct(
             step = replace(result, points=step.points, family=np.where(result.family < 0, step.family, result.family))
         result = step
     if covariates.keep is not None:
-        result = replace(result, points=restore_condition(before, result.points, result.points, order, covariates, rng))
+        restored = restore_condition(before, result.points, result.points, order, covariates, rng)
+        result = replace(result, points=restored, mixed=result.points)
     if covariates.fixed is not None and result.reduction is None:
         return replace(result, points=np.where(covariates.fixed[:, None], points, result.points))
     return result

@@ -7,6 +7,7 @@ from dta._core.correct import FEWEST_CELLS, Correction
 from dta._core.graph.neighbors import nearest
 from dta._core.linalg import crossed, sample_rows
 from dta._core.model import Covariates, View
+from dta._core.space.coverage import is_broad
 
 _NEIGHBORS = 10
 _SIGNIFICANCE = 1e-3
@@ -19,27 +20,35 @@ def is_shifted(cells: np.ndarray, others: np.ndarray, rng: np.random.Generator) 
     """
     if len(others) < 3 * _NEIGHBORS or len(cells) < _NEIGHBORS:
         return False
-    cells, others = cells[sample_rows(len(cells), 400, rng)], others[sample_rows(len(others), 4000, rng)]
-    steps = others[nearest(others, _NEIGHBORS, cells).indices].mean(axis=1, dtype=np.float64) - cells
+    cells, others = cells[sample_rows(len(cells), 400, rng)], others[sample_rows(len(others), 5000, rng)]
+    # In a skewed cloud the steps to neighbours lean to one side anyway, so some of the others serve as a control.
+    control, others = np.split(others, [min(len(others) // 3, 1000)])
+    steps = [
+        others[nearest(others, _NEIGHBORS, own).indices].mean(axis=1, dtype=float) - own for own in (cells, control)
+    ]
     # A type that is scarce among the others pulls its cells far to one side; a batch effect pulls the rest too.
-    steps = steps[np.argsort(np.linalg.norm(steps, axis=1))[: int(0.7 * len(steps))]]
-    steps /= np.abs(steps).max() or 1
-    # The mean step's squared length is about chi-squared (Satterthwaite, 1946). Both samples add to its variance.
-    covariance = np.atleast_2d(np.cov(steps.T)) * (1 / len(steps) + 1 / len(others)) + 1e-12 * np.eye(steps.shape[1])
+    steps = [own[np.argsort(np.linalg.norm(own, axis=1))[: int(0.7 * len(own))]] for own in steps]
+    steps = [own / (np.abs(steps[0]).max() or 1) for own in steps]
+    # The squared length of the means' difference is about chi-squared (Satterthwaite, 1946).
+    covariance = sum(np.atleast_2d(np.cov(own.T)) / len(own) for own in steps) + 1e-12 * np.eye(cells.shape[1])
+    difference = steps[0].mean(axis=0) - steps[1].mean(axis=0)
     unit = np.sum(covariance**2) / np.trace(covariance)
-    return bool(chdtrc(np.trace(covariance) / unit, np.sum(steps.mean(axis=0) ** 2) / unit) < _SIGNIFICANCE)
+    return bool(chdtrc(np.trace(covariance) / unit, difference @ difference / unit) < _SIGNIFICANCE)
 
 
 def bridge_column(
     points: np.ndarray, order: np.ndarray, bridges: np.ndarray, batches: list[np.ndarray], rng: np.random.Generator
 ) -> np.ndarray | None:
     """Make a batch of each bridge that is shifted against the unpaired cells and is no declared batch already."""
-    column, unpaired = np.zeros(len(points), np.intp), points[order[bridges[order] == 0][:4000]]
+    column, unpaired = np.zeros(len(points), np.intp), points[order[bridges[order] == 0]]
     declared = crossed(*batches) if batches else column
     for number in range(1, bridges.max() + 1):
         own = order[bridges[order] == number]
         apart = np.isin(declared[order], declared[own]).sum() < 1.1 * len(own)
-        if not (batches and apart) and is_shifted(points[own[:400]], unpaired, rng):
+        if (batches and apart) or not is_shifted(points[own[:400]], unpaired, rng):
+            continue
+        # Another tissue varies as widely as the anchors, on other axes. It is tried as a batch, and then refused.
+        if is_broad(unpaired, points[own]) or unpaired.var(axis=0).sum() > 0.9 * points[own].var(axis=0).sum():
             column[own] = number
     return column if column.any() else None
 

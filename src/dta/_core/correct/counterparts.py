@@ -19,6 +19,8 @@ from dta._core.transport.batches import match_batches
 #: The evidence here is the cells of other batches, whose proportions differ far more than those of anchors do.
 _MODEL = Model(strays=0.04, stray_shape=1, shared_shapes=(1.5,), prior=-1)
 _CLUSTERS, _CELLS_PER_CLUSTER = 200, 25
+#: Width of the kernel between clusters, in units of their spread.
+_POOLING = 0.4
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def match_within(
     n_cells, rows = len(batch), order[correction.family[order] >= 0]
     support, pairs = np.zeros(n_cells, np.float32), [given[:0], given[:0]]
     if len(rows):
-        points = standardize(correction.points[rows])
+        points = standardize((correction.points if correction.mixed is None else correction.mixed)[rows])
         if points.shape[1] > MOST_DIMENSIONS:
             points = points @ leading_axes(points[:20_000], MOST_DIMENSIONS)
         codes = renumbered(batch, rows, 1)[rows]
@@ -63,6 +65,9 @@ def _support(points: np.ndarray, batch: np.ndarray, rng: np.random.Generator) ->
     counts = count_by(batch, near.indices[:, 0], (batch.max() + 1, len(clusters.centres))).astype(np.float64)
     sizes = counts.sum(axis=1, keepdims=True)
     expected = counts * np.minimum((len(points) - sizes) / sizes, 1)
-    doubt = expit(_MODEL.absent(counts.sum(axis=0) - counts, expected + 1e-9))[batch[:, None], near.indices]
+    doubt = expit(_MODEL.absent(counts.sum(axis=0) - counts, expected + 1e-9))
+    # A small cluster can lack the others by chance, so those that run into it have a vote.
+    around = clusters.kernel(_POOLING)
+    doubt = ((doubt * counts) @ around / (counts @ around))[batch[:, None], near.indices]
     weights = np.exp((near.distances[:, :1] ** 2 - near.distances**2) / (0.1 * clusters.spread))
     return 1 - np.sum(doubt * weights, axis=1) / weights.sum(axis=1)

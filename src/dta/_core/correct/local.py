@@ -95,7 +95,11 @@ def _transport_offsets(overlap: Overlap, effects: np.ndarray, tags: np.ndarray, 
         # A third of a cell keeps a cluster that is empty by chance from counting as deserted.
         excess = np.maximum(own - ratio * (other + 0.3 / counts[1].sum()), 0)
         shortage = np.maximum(other - ratio * (own + 0.3 / counts[0].sum()), 0)
-        costs = distances / np.minimum(touching, parameters.local_effect**2 * effects[code] + 1e-12)
+        # Two clusters that lie far from all shared ones are the likelier to be one population, and get more reach.
+        shared = (excess == 0) & (shortage == 0) & (np.minimum(own, other) > 0)
+        isolation = parameters.isolation**2 * distances[:, shared].min(axis=1, initial=distances.max())
+        least, most = np.square(parameters.local_effect) * effects[code] + 1e-12
+        costs = distances / np.minimum(touching, np.clip(np.minimum.outer(isolation, isolation), least, most))
         # Tags have already said where their cells go.
         costs[np.outer(2 * tagged[code] > counts[0], 2 * (tagged.sum(axis=0) - tagged[code]) > counts[1])] = 1
         if (costs[excess > 0][:, shortage > 0] < 1).any():

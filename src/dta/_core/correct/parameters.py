@@ -20,8 +20,10 @@ class Parameters:
     transport_mass: float = 0.9
     #: Proportions that differ up to this many times are taken as biology.
     proportion_ratio: float = 4.0
-    #: A population's own batch effect is at most this many times as long as that of its whole batch.
-    local_effect: float = 1.1
+    #: A population's own batch effect is at most this share of its distance from the shared populations, ...
+    isolation: float = 0.55
+    #: ... within these multiples of the effect on its whole batch.
+    local_effect: tuple[float, float] = (1.1, 3.0)
     #: Nor is it longer, squared, than this many times the spreads of the two clusters that it joins.
     touch: float = 4.0
     #: Rounds in which local means are matched, and the first in which covariances are too.

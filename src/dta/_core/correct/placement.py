@@ -8,8 +8,7 @@ import numpy as np
 
 from dta._core.correct.parameters import Parameters
 from dta._core.graph.clusters import Clusters, beyond_noise, squared_distances, sums_by
-from dta._core.graph.neighbors import nearest
-from dta._core.linalg import sample_rows, squared_lengths
+from dta._core.linalg import sample_rows, spanned, squared_lengths
 from dta._core.transport.unbalanced import unbalanced_plan
 from dta._progress import track
 
@@ -21,6 +20,8 @@ _CLUSTERS = 24
 _STEPS = 10
 #: Degrees of freedom of the transport's Student kernel, whose tail lets a population go unmatched.
 _TAIL = 8
+#: From this product of agreement and overlap, several populations fit at once.
+_CONVINCING = 0.45
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class _Fit(NamedTuple):
     #: Squared length of the move, relative to the variance of the cells that were matched.
     length: float
     agreement: float
+    #: The share of the pool that the batch reaches in like proportion.
+    overlap: float
     standardized: bool
 
 
@@ -75,11 +78,12 @@ def place(
             for code in track(waiting, "Placing batches"):
                 if len(members) > 1.5 * pooled:
                     pooled, inside = len(members), np.concatenate([rows[member] for member in members])
+                    tagged = inside[tags[inside] >= 0]
                     pool = placed[inside[sample_rows(len(inside), _POOL_CELLS, rng)]]
                     clusters = Clusters.of(pool, min(2 * _CLUSTERS, len(pool) // 4), rng)
                 own = rows[code]
-                moved = _follow_tags(points[own], tags[own], placed[inside], tags[inside])
-                if moved is None and min(tags[own].min(), tags[inside].min()) < 0:
+                moved = _follow_tags(points[own], tags[own], placed[tagged], tags[tagged])
+                if moved is None and (tags[own].min() < 0 or len(tagged) < len(inside)):
                     starts = [points[own]] + ([] if standardized is None else [standardized(own, rows[members[0]])])
                     reach = parameters.reach * (2 if bridges is not None and bridges[code] else 1)
                     if fit := _search(starts, pool, clusters, reach, parameters, rng):
@@ -95,7 +99,7 @@ def place(
 
 
 def _follow_tags(points: np.ndarray, tags: np.ndarray, pool: np.ndarray, pool_tags: np.ndarray) -> np.ndarray | None:
-    known = np.isin(tags, pool_tags[pool_tags >= 0]) if tags.max() >= 0 else tags >= 0
+    known = np.isin(tags, pool_tags)
     if not known.any():
         return None
     own, other = (
@@ -120,13 +124,14 @@ def _search(
         centred = pool.mean(axis=0) - start.mean(axis=0)
         for shift in (0 * centred, centred) if start is starts[0] else (centred,):
             fits.append(_descend(starts[0], start, own, other, shift, parameters))
+    # The pool's own populations lie about this far apart.
+    gap = 1.1 * reach / parameters.reach * other.shares @ squared_lengths(other.centres - pool.mean(axis=0))
     # Any one cloud can be laid on any other, so a long move needs several to fit at once.
     for fit in sorted(fits, key=lambda fit: fit.score):
         # A few cells cannot show their structure, and get the benefit of the doubt.
         credit = min(2 * (len(fit.points) * (fit.agreement + 0.1) + 30) / (len(fit.points) + 60), 1)
-        if fit.length <= credit * reach or (
-            fit.agreement > 0.5 and _has_shape_of(pool, fit.points[: _BATCH_CELLS // 2], rng)
-        ):
+        within_reach = fit.length <= credit * reach or fit.agreement * fit.overlap > _CONVINCING
+        if within_reach and not _could_be_another_population(starts[0][:_BATCH_CELLS], fit, pool, gap):
             return fit
     return None
 
@@ -160,14 +165,16 @@ def _descend(
         points,
         move / variance,
         max(1 - np.sum(pull * costs) / pull.sum() * unit / (both + 1e-12), 0),
+        np.minimum(reached, other.shares).sum(),
         start is not origin,
     )
 
 
-def _has_shape_of(pool: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> bool:
-    """Tell whether cells lie clearly nearer to the pool, on their main axes, than a Gaussian of their covariance."""
-    centred = points - points.mean(axis=0)
-    axes = np.linalg.svd(centred, full_matrices=False)[2][:5].T
-    twin = points.mean(axis=0) + rng.standard_normal((_BATCH_CELLS, len(points))) @ centred / np.sqrt(len(points))
-    own, gaussian = (np.median(nearest(pool @ axes, 1, cloud @ axes).distances) for cloud in (points, twin))
-    return bool(own < 0.6 * gaussian)
+def _could_be_another_population(origin: np.ndarray, fit: _Fit, pool: np.ndarray, gap: float) -> bool:
+    """Tell whether a batch with little of the pool's structure moved by more than the squared `gap`."""
+    moved = fit.points[: len(origin)]
+    length = squared_lengths(moved - origin).mean()
+    if length <= gap:
+        return False
+    cover = spanned(moved, pool)
+    return bool(length * (1 - (max(cover, fit.overlap) * max(cover, fit.agreement) / 0.8) ** 2) > gap)
