@@ -18,9 +18,18 @@ def scored():
     return mdata, dta.tl.cross_validate(mdata, "cell_type")
 
 
-def test_hidden_anchors_foretell_the_other_cells(scored):
+def test_hidden_anchors_foretell_the_foscttm_of_the_other_cells():
+    gaps = []
+    for seed in range(5):
+        mdata = dta.datasets.multiome(400, n_genes=120, n_features=300, n_types=8, rng=seed)
+        dta.tl.align(mdata, anchors=mdata.obs_names[::4])
+        gaps.append(best(dta.tl.cross_validate(mdata))["foscttm"] - dta.metrics.foscttm(mdata))
+    assert abs(np.mean(gaps)) < 0.02
+    assert np.abs(gaps).max() < 0.06
+
+
+def test_hidden_anchors_foretell_their_labels(scored):
     mdata, table = scored
-    assert best(table)["foscttm"] == pytest.approx(dta.metrics.foscttm(mdata), abs=0.025)
     assert best(table)["label_accuracy"] == pytest.approx(
         dta.metrics.label_transfer_accuracy(mdata, "cell_type"), abs=0.1
     )

@@ -71,7 +71,9 @@ def learn_labels(result: Result, source: Side, target: Side, labels_key: str, rn
         return Labeller(labels.categories, voters, across_batches(voters, batch[voters.rows], rng), params)
     shared = result.pair(source.mod, target.mod).side(str(source.mod)).status != Status.NO_COUNTERPART
     held_out = across_views(read_problem(result, rng), result.index(source), result.index(target), codes, n_labels, rng)
-    return Labeller(labels.categories, Voters.among(source.embedding, codes, n_labels, shared), held_out, params)
+    pairs, voters = known_pairs(result, source, target), Voters.among(source.embedding, codes, n_labels, shared)
+    voters = voters.joined_by(target.embedding[pairs[:, 1]], codes[pairs[:, 0]])
+    return Labeller(labels.categories, voters, held_out, params)
 
 
 def transfer_edits(

@@ -23,8 +23,9 @@ def test_without_held_out_cells_the_prior_decides():
 
 
 def test_missing_support_flattens_the_probabilities():
-    probabilities = Calibration(1.0, 0.0, np.full(4, 0.25))(np.eye(4)[[0, 0]], np.array([1, 0.6]))
-    np.testing.assert_allclose(probabilities, [[1, 0, 0, 0], [0.7, 0.1, 0.1, 0.1]], atol=1e-6)
+    probabilities = Calibration(1.0, 0.0, np.full(4, 0.25))(np.eye(4)[[0] * 4], np.array([1, 0.8, 0.6, 0]))
+    np.testing.assert_allclose(probabilities[[0, 3]], [[1, 0, 0, 0], [0.25] * 4], atol=1e-6)
+    assert 0.8 > probabilities[1, 0] > probabilities[2, 0] > 0.25
 
 
 def test_a_rare_population_is_not_outvoted():
@@ -34,6 +35,6 @@ def test_a_rare_population_is_not_outvoted():
     assert voters.vote(np.full((1, 3), 10.0))[0, 1] > 0.99
 
 
-def test_identical_cells_share_the_vote():
+def test_identical_cells_share_the_vote_by_the_root_of_their_labels_frequency():
     voters = Voters.among(np.ones((4, 2)), np.array([0, 0, 0, 1]), 2, np.ones(4, bool))
-    np.testing.assert_allclose(voters.vote(np.ones((1, 2))), [[0.75, 0.25]])
+    np.testing.assert_allclose(voters.vote(np.ones((1, 2))), [[0.634, 0.366]], atol=0.04)

@@ -16,6 +16,8 @@ _LOG_POWERS = np.linspace(-1.2, 1.2, 25)
 _LOGIT_DOUBTS = np.linspace(-6, 5, 45)
 #: Standard deviations of the priors on those two scales.
 _POWER_SPREAD, _DOUBT_SPREAD = 0.3, 1.0
+#: Hidden anchors have about this much support, and the doubt that they show allows for it already.
+_FULL_SUPPORT = 0.95
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class HeldOut:
     truth: np.ndarray
     #: How much to doubt a vote before seeing those.
     doubt: float
+    #: For labels that were borrowed from neighbours, how clear each was; infinite for the others.
+    clarity: np.ndarray | None = None
 
     @property
     def accuracy(self) -> float:
@@ -45,9 +49,13 @@ class Calibration:
     def fit(cls, held_out: HeldOut, frequency: np.ndarray) -> "Calibration":
         """Take both parameters' posterior means, which a dozen held-out cells cannot push to an extreme."""
         powers, doubts = np.exp(_LOG_POWERS), expit(_LOGIT_DOUBTS)
-        own = np.arange(len(held_out.truth)), held_out.truth
-        right = np.array([_sharpen(held_out.votes, power)[own] for power in powers])[:, None]
-        evidence = np.log((1 - doubts[:, None]) * right + doubts[:, None] * frequency[held_out.truth]).sum(axis=2)
+        clarity = np.full(len(held_out.truth), np.inf) if held_out.clarity is None else held_out.clarity
+        # A borrowed label has errors of its own. Only the clearer half counts, and takes half the blame for a miss.
+        borrowed = np.isfinite(clarity)
+        rows = np.flatnonzero(clarity >= (np.median(clarity[borrowed]) if borrowed.any() else 0))
+        truth, mistaken = held_out.truth[rows], 1 - (1 - doubts[:, None]) ** (1 + borrowed[rows])
+        right = np.array([_sharpen(held_out.votes, power)[rows, truth] for power in powers])[:, None]
+        evidence = np.log((1 - mistaken) * right + mistaken * frequency[truth]).sum(axis=2)
         evidence -= (_LOG_POWERS[:, None] / _POWER_SPREAD) ** 2 / 2
         evidence -= ((_LOGIT_DOUBTS - logit(np.clip(held_out.doubt, 0.02, 0.9))) / _DOUBT_SPREAD) ** 2 / 2
         posterior = np.exp(evidence - evidence.max())
@@ -57,6 +65,7 @@ class Calibration:
     def __call__(self, votes: np.ndarray, support: np.ndarray) -> np.ndarray:
         """Give each label's probability. As far as a cell lacks `support`, any label is as likely as another."""
         shares = (1 - self.doubt) * _sharpen(votes, self.power) + (self.doubt * self.frequency).astype(np.float32)
+        support = np.minimum(support / np.float32(_FULL_SUPPORT), 1) ** 2
         return support[:, None] * shares + (1 - support[:, None]) / len(self.frequency)
 
 
@@ -70,10 +79,10 @@ def across_views(
     codes = codes[problem.rows[source]]
     probes = sample_rows(len(problem.rows[target]), _CALIBRATING_CELLS, rng)
 
-    def score(trial: Trial) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        cells, truth = trial.labelled(source, target, codes, n_labels, clear=True)
-        cast = trial.voters(source, codes, n_labels).vote(trial.points[target][np.append(probes, cells)])
-        return cast[len(probes) :], truth, cast[: len(probes)].argmax(axis=1)
+    def score(trial: Trial) -> tuple[np.ndarray, ...]:
+        cells, truth, clarity = trial.labelled(source, target, codes, n_labels)
+        cast = trial.voters(source, codes, n_labels, target).vote(trial.points[target][np.append(probes, cells)])
+        return cast[len(probes) :], truth, clarity, cast[: len(probes)].argmax(axis=1)
 
     nothing = np.empty((0, n_labels), np.float32), codes[:0]
     links = [link for link in problem.links if target in link.views]
@@ -84,9 +93,11 @@ def across_views(
     scores = problem.trials(score)[0] if (codes >= 0).any() else []
     if not scores:
         return HeldOut(*nothing, 0.5)
-    votes, truth, winners = zip(*scores, strict=True)
+    votes, truth, clarity, winners = zip(*scores, strict=True)
     changes = [np.mean(first != second) for first, second in combinations(winners, 2)]
-    return HeldOut(np.concatenate(votes), np.concatenate(truth), float(np.mean(changes or 0.1)))
+    return HeldOut(
+        np.concatenate(votes), np.concatenate(truth), float(np.mean(changes or 0.1)), np.concatenate(clarity)
+    )
 
 
 def across_batches(voters: Voters, batch: np.ndarray, rng: np.random.Generator) -> HeldOut:

@@ -33,35 +33,35 @@ class Trial:
     used: list[Link]
     hidden: list[Link]
 
-    def voters(self, view: int, codes: np.ndarray, n_labels: int) -> Voters:
-        """Gather the labelled cells of one view, other than the hidden ones."""
+    def voters(self, view: int, codes: np.ndarray, n_labels: int, target: int | None = None) -> Voters:
+        """Gather the labelled cells of one view, other than the hidden ones, and their known partners in `target`."""
         allowed = np.ones(len(codes), bool)
         for link in (link for link in self.hidden if view in link.views):
             allowed[link.end(view)] = False
-        return Voters.among(self.points[view], codes, n_labels, allowed)
+        voters = Voters.among(self.points[view], codes, n_labels, allowed)
+        for link in self.used:
+            if target is not None and link.source == "given" and set(link.views) == {view, target}:
+                voters = voters.joined_by(self.points[target][link.end(target)], codes[link.end(view)])
+        return voters
 
-    def labelled(
-        self, source: int, target: int, codes: np.ndarray, n_labels: int, *, clear: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Give the hidden cells of `target`, and their partners' labels.
+    def labelled(self, source: int, target: int, codes: np.ndarray, n_labels: int) -> tuple[np.ndarray, ...]:
+        """Give the hidden cells of `target`, their partners' labels, and how clear each label is.
 
         A partner without one takes that of its neighbours, as when only an unpaired data set is labelled. Such a
-        label has errors of its own, so with `clear` only the clearer half of them counts.
+        label is as clear as the `margin` of its vote, and a given one infinitely so.
         """
         links = [link for link in self.hidden if target in link.views]
         links = [link for link in links if source in link.views] or links
-        voters, truth = self.voters(source, codes, n_labels), []
+        voters, found = self.voters(source, codes, n_labels), []
         for link in links:
             partners = link.end(view := sum(link.views) - target)
-            own = codes[partners] if view == source else np.full(len(partners), -1)
-            borrowed = np.flatnonzero(own < 0)
-            own[borrowed] = voters.vote(self.points[view][partners[borrowed]]).argmax(axis=1)
-            if clear and len(borrowed):
-                margins = voters.margin(self.points[view][partners[borrowed]])
-                own[borrowed[np.argsort(margins)[: len(borrowed) // 2]]] = -1
-            truth.append(own)
-        cells, labels = np.concatenate([link.end(target) for link in links]), np.concatenate(truth)
-        return cells[labels >= 0], labels[labels >= 0]
+            labels = codes[partners] if view == source else np.full(len(partners), -1)
+            clarity, borrowed = np.full(len(labels), np.inf), labels < 0
+            if borrowed.any():
+                points = self.points[view][partners[borrowed]]
+                labels[borrowed], clarity[borrowed] = voters.vote(points).argmax(axis=1), voters.margin(points)
+            found.append((link.end(target), labels, clarity))
+        return tuple(map(np.concatenate, zip(*found, strict=True)))
 
 
 @dataclass(frozen=True)

@@ -121,8 +121,10 @@ def locate(reference: Reference, points: np.ndarray, order: np.ndarray, offsets:
 
 
 def place_on_map(places: np.ndarray, placed: Placed) -> np.ndarray:
-    """Put each cell at the median of its nearest landmarks on their map, lest it lie between islands."""
-    return np.median(places[placed.near.indices[:, :5]], axis=1)
+    """Put each cell at the most central of its nearest landmarks on their map, lest it lie between islands."""
+    around = places[placed.near.indices[:, :5]]
+    remoteness = sum(np.linalg.norm(around - around[:, [rank]], axis=2) for rank in range(around.shape[1]))
+    return around[np.arange(len(around)), np.argmin(remoteness, axis=1)]
 
 
 def _novelty(landmarks: np.ndarray, placed: Placed, offsets: np.ndarray | float = 0.0) -> np.ndarray:

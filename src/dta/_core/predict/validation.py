@@ -38,8 +38,8 @@ def score_pairs(problem: Problem, source: int, codes: np.ndarray | None, trial: 
                 "foscttm": np.mean(shares, axis=0),
             }
             if codes is not None and (codes >= 0).any() and known == source:
-                cells, truth = replace(trial, hidden=[link]).labelled(source, target, codes, codes.max() + 1)
-                votes = own.voters(source, codes, codes.max() + 1).vote(own.points[target][cells])
+                cells, truth, _ = replace(trial, hidden=[link]).labelled(source, target, codes, codes.max() + 1)
+                votes = own.voters(source, codes, codes.max() + 1, target).vote(own.points[target][cells])
                 scores["label_accuracy"] = (votes.argmax(axis=1) == truth).astype(float)
             rows.append(scores)
     return rows

@@ -1,6 +1,6 @@
 """Label cells by a vote of their neighbours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,6 +42,13 @@ class Voters:
         rows = np.flatnonzero(chosen if chosen.any() else codes >= 0)
         return cls(rows, points[rows], codes[rows], n_labels)
 
+    def joined_by(self, points: np.ndarray, codes: np.ndarray) -> "Voters":
+        """Add the anchors' cells of the other view, which show where a label lies on that side. They have no `rows`."""
+        known = codes >= 0
+        return replace(
+            self, points=np.concatenate([self.points, points[known]]), codes=np.append(self.codes, codes[known])
+        )
+
     @property
     def frequency(self) -> np.ndarray:
         """Each label's share of the voters; never quite zero."""
@@ -63,8 +70,11 @@ class Voters:
 
     def vote(self, queries: np.ndarray) -> np.ndarray:
         """Give each label's share of the vote on each query."""
-        ballots = sp.eye_array(self.n_labels, dtype=np.float32, format="csr")[self.codes]
-        return (neighbor_weights(self.points @ self._axes, queries @ self._axes, _VOTERS) @ ballots).toarray()
+        # Half-way to equal priors: a label that is rare here may be common among the queries.
+        ballots = sp.diags_array((self.frequency + 0.01) ** -0.5, dtype=np.float32, format="csr")[self.codes]
+        return row_normalize(
+            neighbor_weights(self.points @ self._axes, queries @ self._axes, _VOTERS) @ ballots
+        ).toarray()
 
     def margin(self, queries: np.ndarray) -> np.ndarray:
         """Give how many times further each query is from the second nearest label than from the nearest."""
