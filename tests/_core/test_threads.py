@@ -103,6 +103,18 @@ def test_blas_gets_its_threads_back_when_the_last_caller_leaves():
         assert blas_threads() == before
 
 
+def test_any_thread_can_set_and_lift_the_limit_on_blas():
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as other:
+        before, first, second = blas_threads(), serial_blas(), serial_blas()
+        other.submit(first.__enter__).result()
+        during = other.submit(blas_threads).result()
+        second.__enter__()
+        other.submit(first.__exit__, None, None, None).result()
+        second.__exit__(None, None, None)
+        assert during <= {1}
+        assert blas_threads() == before
+
+
 def test_two_threads_align_as_one_does():
     expected = aligned()
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as pool:

@@ -69,7 +69,7 @@ def parallel_map(
         context = copy_context()  # carries `np.errstate` into the workers
         context.run(_abandoned.set, abandoned)
         # Some builds of BLAS keep one limit per thread.
-        with ThreadPoolExecutor(settings.n_jobs, "dta", partial(_blas().limit, limits=1)) as pool:
+        with ThreadPoolExecutor(settings.n_jobs, "dta", _limit_blas) as pool:
             try:
                 return collect(pool.map(lambda item: context.copy().run(run, item), items))
             finally:
@@ -86,7 +86,7 @@ class _BlasLimit:
 
     def acquire(self) -> None:
         with self._lock:
-            self._limiter = self._limiter or _blas().limit(limits=1)
+            self._limiter = self._limiter or _limit_blas()
             self._holders.append(threading.get_ident())
 
     def release(self) -> None:
@@ -102,7 +102,8 @@ class _BlasLimit:
 
     def _lift_if_unused(self) -> None:
         if self._limiter and not self._holders:
-            self._limiter.restore_original_limits()
+            with _control_of_blas():
+                self._limiter.restore_original_limits()
             self._limiter = None
 
 
@@ -119,6 +120,25 @@ def serial_blas() -> Iterator[None]:
         yield
     finally:
         _limit.release()
+
+
+def _limit_blas() -> Any:
+    with _control_of_blas():
+        return _blas().limit(limits=1)
+
+
+@contextmanager
+def _control_of_blas() -> Iterator[None]:
+    """Let this thread set OpenBLAS's limit, and then any other. Newer threadpoolctl heeds only the first that did."""
+
+    def clear() -> None:
+        for library in _blas().lib_controllers:
+            if hasattr(library, "clear_controlling_thread"):
+                library.clear_controlling_thread(force=True)
+
+    clear()
+    yield
+    clear()
 
 
 @cache
