@@ -46,3 +46,9 @@ def test_a_limit_on_the_address_space_counts():
             require_memory(3e8, "More", "Ask for less.")
     finally:
         process.rlimit(psutil.RLIMIT_AS, before)
+
+
+def test_a_small_request_is_told_in_megabytes(monkeypatch):
+    monkeypatch.setattr(memory, "_left_under_limits", lambda: [3e6])
+    with pytest.raises(ValueError, match="needs about 20 MB, but 3 MB are free"):
+        memory.require_memory(2e7, "This", "Ask for less.")

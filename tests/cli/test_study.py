@@ -200,7 +200,7 @@ def test_a_gene_annotation_and_a_feature_map_reach_align(run, cells, monkeypatch
 
     given = {}
     monkeypatch.setattr(dta.tl, "align", stop)
-    Path("map.csv").write_text("CD8,CD8A\nCD8,CD8B\n")
+    Path("map.csv").write_text("antibody\tgene\nCD8\tCD8A\nCD8\tCD8B\nIFN-\u03b3\tIFNG\n", "utf-8")
     run("align cells.h5mu --anchors features --gene-annotation genes.bed --feature-map map.csv -o out.h5mu")
     assert given["gene_annotation"] == Path("genes.bed")
-    assert given["feature_map"] == {"CD8": ["CD8A", "CD8B"]}
+    assert given["feature_map"] == {"antibody": "gene", "CD8": ["CD8A", "CD8B"], "IFN-\u03b3": "IFNG"}

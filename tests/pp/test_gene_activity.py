@@ -18,6 +18,10 @@ FILES = {
         '1\te\texon\t5001\t5100\t.\t+\t.\tgene_id "G1"; gene_name "A";\n'
         '1\te\tgene\t20001\t30000\t.\t-\t.\tgene_id "G2"; gene_name "NA";\n'
     ),
+    "from_r.bed": '"chr1"\t5000\t9000\t"A "\t0\t"+"\n"chr1"\t20000\t30000\t NA\t0\t"-"\n',
+    "from_pandas.gtf": (
+        '1\te\tgene\t5001\t9000\t.\t+\t.\t"gene_id ""A"";"\n1\te\tgene\t20001\t30000\t.\t-\t.\t"gene_id ""NA"";"\n'
+    ),
     "exons.gtf": (
         '1\te\texon\t5001\t5100\t.\t+\t.\tgene_id "A";\n1\te\texon\t8901\t9000\t.\t+\t.\tgene_id "A";\n'
         '1\te\texon\t20001\t30000\t.\t-\t.\tgene_id "NA";\n'
@@ -62,6 +66,12 @@ def test_bad_input_is_named(atac, tmp_path):
     atac.var_names = list("abcdef")
     with pytest.raises(ValueError, match="must be genomic ranges"):
         dta.pp.gene_activity(atac, GENES)
+
+
+@pytest.mark.parametrize("start", ["", "#N/A", "inf", "5000?"])
+def test_a_gene_with_a_broken_coordinate_is_named(atac, start):
+    with pytest.raises(ValueError, match="start or end of 'A' is not a number"):
+        dta.pp.gene_activity(atac, GENES.assign(start=[start, 20000]))
 
 
 def test_an_annotation_of_another_genome_is_refused():

@@ -20,7 +20,11 @@ def require_memory(n_bytes: float, request: str, remedy: str) -> None:
     """Raise a `ValueError` with the estimate and the `remedy` if `request` needs more memory than is free."""
     free = max(0, min([psutil.virtual_memory().available, *_left_under_limits()]))
     if n_bytes > free:
-        raise ValueError(f"{request} needs about {n_bytes / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB are free. {remedy}")
+        raise ValueError(f"{request} needs about {_size(n_bytes)}, but {_size(free)} are free. {remedy}")
+
+
+def _size(n_bytes: float) -> str:
+    return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e8 else f"{n_bytes / 1e6:.0f} MB"
 
 
 def _left_under_limits() -> Iterator[int]:

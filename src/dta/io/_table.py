@@ -61,7 +61,9 @@ def read_text(path: Path) -> str:
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{str(path)!r} is cut off or damaged ({error}).") from error
     # Barcodes are no prose, so no decoding is refused for looking like noise.
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf")).best()
+    found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf"))
+    # Valid UTF-8 is no accident, although its Latin-1 reading may look more like a language.
+    text = min(found, key=lambda own: "utf_8" not in own.could_be_from_charset, default=None)
     if text is None or "\0" in str(text):
         raise ValueError(
             f"{str(path)!r} is not UTF-8 text, nor UTF-16 or Latin-1; it may be a workbook. Save it as 'CSV UTF-8'."

@@ -85,16 +85,23 @@ def _genes(source: GeneAnnotation) -> pd.DataFrame:
     if genes["name"].isna().all() and pd.api.types.is_string_dtype(table.index):
         genes["name"] = table.index
     genes = genes.mask(genes.isin(["", "."]))
-    genes = genes.assign(
-        name=genes["name"].where(genes["name"].notna(), genes["id"]),
-        **{edge: pd.to_numeric(genes[edge], errors="coerce") for edge in ("start", "end")},
-    ).dropna(subset=["chrom", "start", "end", "name"])
+    edges = genes[["start", "end"]].apply(pd.to_numeric, errors="coerce").astype(float)
+    edges = edges.where(np.isfinite(edges))
+    genes["name"] = genes["name"].where(genes["name"].notna(), genes["id"])
+    # A title or a header has no coordinate at all.
+    if (broken := edges.count(axis=1) == 1).any():
+        raise ValueError(
+            f"In `gene_annotation`, the start or end of {listing(genes['name'][broken])} is not a number. "
+            "Correct or remove those genes."
+        )
+    genes = genes.assign(**edges).dropna(subset=["chrom", "start", "end", "name"])
     if genes.empty:
         raise ValueError(
             "`gene_annotation` holds no named genes. Give a GTF or GFF file, a tab-separated BED file with names in "
             "its fourth column, or a DataFrame with the columns 'chrom', 'start', 'end', 'name' and 'strand'."
         )
     genes = genes.astype({"start": np.int64, "end": np.int64, "name": str}).reset_index(drop=True)
+    genes["name"] = genes["name"].str.strip()
     genes["gene"] = genes["id"].where(genes["id"].notna(), genes["name"]).astype(str)
     if "feature" in table and (table["feature"] == "exon").any():
         grouped = genes.groupby(["gene", "chrom"], sort=False)
@@ -113,7 +120,7 @@ def _gene_records(table: pd.DataFrame) -> pd.DataFrame:
 def _read(path: str | PathLike[str]) -> pd.DataFrame:
     """Read a GTF, GFF or BED file, a piece at a time, since a GTF has millions of lines that are no genes."""
     try:
-        options = {"sep": "\t", "comment": "#", "quoting": 3, "dtype": object, "keep_default_na": False}
+        options = {"sep": "\t", "comment": "#", "skipinitialspace": True, "dtype": object, "keep_default_na": False}
         pieces = []
         with pd.read_csv(path, names=range(32), chunksize=100_000, **options) as reader:
             for lines in reader:
