@@ -109,8 +109,12 @@ def test_bad_requests_change_nothing(aligned, options, error, message):
 @pytest.mark.parametrize(("source", "target"), [("rna", "atac"), ("atac", "rna")])
 def test_probabilities_are_calibrated_on_real_data(data_dir, source, target):
     mdata = md.read_h5mu(data_dir / "snare_cortex_10k.h5mu")[::4].copy()
-    dta.tl.align(mdata, anchors=np.random.default_rng(0).permutation(mdata.obs_names)[::20])
-    dta.tl.transfer_labels(mdata, "cell_type", source=source)
-    obs = mdata[target].obs.query("dta_status != 'anchor'").dropna(subset=NAME)
-    right = obs[NAME].to_numpy(str) == obs["cell_type"].to_numpy(str)
-    assert calibration_error(obs[f"{NAME}_probability"].to_numpy(), right) < 0.1
+    errors = []
+    for seed in range(3):
+        dta.tl.align(mdata, anchors=np.random.default_rng(seed).permutation(mdata.obs_names)[::20])
+        dta.tl.transfer_labels(mdata, "cell_type", source=source)
+        obs = mdata[target].obs.query("dta_status != 'anchor'").dropna(subset=NAME)
+        right = obs[NAME].to_numpy(str) == obs["cell_type"].to_numpy(str)
+        errors.append(calibration_error(obs[f"{NAME}_probability"].to_numpy(), right))
+    assert max(errors) < 0.15
+    assert np.mean(errors) < 0.08

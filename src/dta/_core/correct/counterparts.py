@@ -20,7 +20,7 @@ from dta._core.transport.batches import match_batches
 _MODEL = Model(strays=0.04, stray_shape=1, shared_shapes=(1.5,), prior=-1)
 _CLUSTERS, _CELLS_PER_CLUSTER = 200, 25
 #: Width of the kernel between clusters, in units of their spread.
-_POOLING = 0.4
+_POOLING = 0.45
 
 
 @dataclass(frozen=True)
