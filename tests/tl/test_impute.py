@@ -87,7 +87,7 @@ def test_a_request_beyond_memory_is_refused_before_reading(aligned, monkeypatch)
     monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
     assert dta.tl.impute(aligned, aligned["atac"].var_names[:3]).shape == (300, 3)
     aligned["atac"].X = None
-    with pytest.raises(ValueError, match=r"Imputing 300 features .* GB .* fewer `features`"):
+    with pytest.raises(ValueError, match=r"Imputing 300 features .* about 3 MB, .* fewer `features`"):
         dta.tl.impute(aligned)
 
 
