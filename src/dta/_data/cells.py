@@ -75,7 +75,9 @@ def annotation(data: AnnData | MuData, mod: str | None, column: str) -> pd.Serie
 
 def as_list(names: Any) -> list[str]:
     """Read one name, several, or none."""
-    return [] if names is None else [names] if isinstance(names, str) or not np.iterable(names) else list(names)
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) or not np.iterable(names) else list(names)
 
 
 def choose_modalities(mdata: MuData, mod1: str | None, mod2: str | None, *more: str) -> list[str]:
@@ -129,6 +131,11 @@ def combined(columns: Sequence[pd.Categorical]) -> pd.Categorical:
     first = np.unique(codes, return_index=True)[1]
     names = [", ".join(map(str, values)) for values in zip(*(column[first] for column in columns), strict=True)]
     return pd.Categorical.from_codes(codes, make_index_unique(pd.Index(names)))
+
+
+def batches_of(data: AnnData | MuData, mod: str | None, columns: Sequence[str]) -> pd.Categorical | None:
+    """Read and combine some columns of batches; None if none is named."""
+    return combined([batches(data, mod, column) for column in columns]) if columns else None
 
 
 def annotations(mdata: MuData, mod: str) -> pd.DataFrame:

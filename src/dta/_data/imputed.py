@@ -51,10 +51,8 @@ def imputed(
     predicted, scores = np.empty((first.sum(), len(columns)), np.float32), np.full((2, len(columns)), np.nan)
     for start in track(range(0, len(columns), width), "Imputing"):
         block = slice(start, start + width)
-        known, measured = (
-            dense(read_columns(values.chunks, columns[block])),
-            values.measured[:, columns[block]][values.codes],
-        )
+        known = dense(read_columns(values.chunks, columns[block]))
+        measured = values.measured[:, columns[block]][values.codes]
         predicted[:, block] = np.concatenate([imputer(known, measured) for imputer in imputers])[first]
         if validator is not None:
             scores[:, block] = validator(known, measured)

@@ -79,9 +79,8 @@ def inferred_links(
             free = np.flatnonzero(~np.isin(link.rows[:, 0], taken[:, 0]) & ~np.isin(link.rows[:, 1], taken[:, 1]))
             link = link.only(free[np.argsort(link.rows[free, 0])])
             links += [link] * bool(len(free))
-        if len(failures) > len(pairs) - (len(mods) - 1 if not given else 1) and (
-            not given or len(failures) == len(pairs)
-        ):
+        needed = 1 if given else len(mods) - 1  # without known pairs, these links must connect all modalities
+        if len(pairs) - len(failures) < needed:
             raise failures[0]
     return links[len(given) :]
 
@@ -153,11 +152,8 @@ def _feature_table(mdata: MuData, mod: str, key: str | None) -> tuple[AnnData, s
     if key is None:
         return adata, mod, np.arange(adata.n_obs)
     if isinstance(table := adata.obsm.get(key), pd.DataFrame):
-        return (
-            AnnData(table.to_numpy(), var=pd.DataFrame(index=table.columns.astype(str))),
-            "activity",
-            np.arange(len(table)),
-        )
+        var = pd.DataFrame(index=table.columns.astype(str))
+        return AnnData(table.to_numpy(), var=var), "activity", np.arange(len(table))
     if key not in mdata.mod:
         raise KeyError(
             f"`features_key` gives {key!r} for {mod!r}, which is neither a data frame in its `.obsm` nor one of the "

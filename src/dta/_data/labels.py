@@ -66,7 +66,7 @@ def learn_labels(result: Result, source: Side, target: Side, labels_key: str, rn
     params = {"labels_key": labels_key, "key": result.keys.key} | ({} if source.mod is None else {"source": source.mod})
     if source.mod == target.mod:
         voters = Voters.among(source.embedding, codes, n_labels, ~source.empty)
-        columns = [name for name in result.batch_keys(source) if has_annotation(result.data, source.mod, name)]
+        columns = result.batch_columns(source)
         batch = batches(result.data, source.mod, columns[0]).codes if columns else np.zeros(len(codes))
         return Labeller(labels.categories, voters, across_batches(voters, batch[voters.rows], rng), params)
     shared = result.pair(source.mod, target.mod).side(str(source.mod)).status != Status.NO_COUNTERPART
@@ -92,10 +92,8 @@ def transfer_edits(
             # A given `mass` can match a cell that nothing supports, which then keeps its label, but barely.
             support = np.where(towards.status == Status.NO_COUNTERPART, 0, np.maximum(towards.support, LEAST_SUPPORT))
         adata, placed = writable(target, side.mod)
-        edits += [
-            *placed,
-            *learn_labels(result, source, side, labels_key, rng).edits(adata, name, side.embedding, support, known),
-        ]
+        labeller = learn_labels(result, source, side, labels_key, rng)
+        edits += [*placed, *labeller.edits(adata, name, side.embedding, support, known)]
     return edits
 
 

@@ -14,7 +14,8 @@ from dta._core.linalg import multiply, row_normalize
 from dta._core.model import LEAST_SUPPORT, STATUS_NAMES, Partners, Status
 from dta._core.predict.imputation import Imputer
 from dta._core.predict.mapping import Mapped, Reference, join_batches, locate, place_on_map
-from dta._data.cells import as_list, batches, combined, has_annotation
+from dta._core.reduce.reduction import Reduction
+from dta._data.cells import as_list, batches_of
 from dta._data.edits import Edit
 from dta._data.features import match_features
 from dta._data.labels import has_labels, labelled_side, learn_labels, transferred_name
@@ -67,11 +68,9 @@ def mapping_edits(
         source = side if has_labels(result, side, name) else labelled_side(result, name, None)
         labellers[name] = source, learn_labels(result, source, side, name, rng)
     mapped, record = _placed(result, side, rows, adata, layer, batch_key, feature_map, rng)
-    embedding = (
-        mapped.points
-        if side.mod is None
-        else Encoder.fit(side.points[rows], side.embedding[rows])(mapped.points, mapped.placed)
-    )
+    embedding = mapped.points
+    if side.mod is not None:
+        embedding = Encoder.fit(side.points[rows], side.embedding[rows])(mapped.points, mapped.placed)
     embedding[np.isnan(mapped.novelty)] = 0
 
     towards = {
@@ -84,20 +83,14 @@ def mapping_edits(
         Edit(adata, "obs", keys.column("status"), pd.Categorical.from_codes(_status(mapped.familiarity), STATUS_NAMES)),
         Edit(adata, "obs", keys.column("support"), mapped.familiarity),
     ]
-    places = side.adata.obsm.get(keys.map)
+    if (places := side.adata.obsm.get(keys.map)) is not None:
+        places = np.where(np.isnan(mapped.novelty)[:, None], np.nan, place_on_map(places[rows], mapped.placed))
     edits += [
         Edit(adata, "obsm", keys.embedding, embedding),
         Edit(adata, "obsm", keys.points, None if side.mod is None else mapped.points),
         Edit(adata, "obsm", keys.uncorrected),
         Edit(adata, "obsm", keys.checksum),
-        Edit(
-            adata,
-            "obsm",
-            keys.map,
-            None
-            if places is None
-            else np.where(np.isnan(mapped.novelty)[:, None], np.nan, place_on_map(places[rows], mapped.placed)),
-        ),
+        Edit(adata, "obsm", keys.map, places),
         Edit(adata, "obsm", keys.imputed, _imputed(result, side, adata, embedding, support)),
         Edit(adata, "obs", keys.column("novelty"), mapped.novelty),
         Edit(adata, "uns", keys.column("mapping"), record | {"run": result.record["run"]}),
@@ -122,45 +115,22 @@ def _placed(
     """Reduce and correct the new cells; also give the record of how that went."""
     recipe, fitted_keys = result.recipe(side), result.batch_keys(side)
     columns = as_list(batch_key) or [name for name in fitted_keys if name in adata.obs]
-    batch = (
-        combined([batches(adata, None, name) for name in columns])
-        if columns
-        else pd.Categorical.from_codes(np.zeros(adata.n_obs, int), ["(new)"])
-    )
-    before = side.uncorrected[rows]
+    batch = batches_of(adata, None, columns)
+    if batch is None:
+        batch = pd.Categorical.from_codes(np.zeros(adata.n_obs, int), ["(new)"])
+    before, var = side.uncorrected[rows], fitted_var(result, side)
     new = represent_like(
-        adata,
-        recipe,
-        fitted_var(result, side),
-        before,
-        side.cells.owner,
-        layer=layer,
-        batch=batch,
-        feature_map=feature_map,
-        rng=rng,
+        adata, recipe, var, before, side.cells.owner, layer=layer, batch=batch, feature_map=feature_map, rng=rng
     )
 
-    known = (
-        side.mod is not None
-        and fitted_keys
-        and all(has_annotation(result.data, side.mod, name) for name in fitted_keys)
-    )
-    names = (
-        np.asarray(combined([batches(result.data, side.mod, name) for name in fitted_keys])[rows], str)
-        if known
-        else None
-    )
-    is_panel = (
-        "reduction" in recipe
-        and recipe["recipe"] != "components"
-        and not np.subtract(*recipe["reduction"]["loadings"].shape)
-    )
+    names, complete = None, side.mod is not None and result.batch_columns(side) == fitted_keys
+    if complete and (fitted := result.batches(side)) is not None:
+        names = np.asarray(fitted[rows], str)
+    is_panel = "reduction" in recipe and recipe["recipe"] != "components" and Reduction(**recipe["reduction"]).is_panel
     reference = Reference(side.points[rows], before, names, float(recipe.get("radius", 0)), is_panel)
     codes, points, offsets = batch.codes.astype(np.intp), new.points, np.zeros(adata.n_obs)
-    table = pd.DataFrame(
-        {"n_cells": np.bincount(codes[new.order], minlength=len(batch.categories)), "corrected": False},
-        batch.categories,
-    )
+    sizes = np.bincount(codes[new.order], minlength=len(batch.categories))
+    table = pd.DataFrame({"n_cells": sizes, "corrected": False}, batch.categories)
     if columns or fitted_keys or "radius" in recipe:
         points, table["corrected"] = join_batches(
             reference, points, new.order, codes, np.asarray(batch.categories, str), new.offsets, rng
@@ -178,9 +148,8 @@ def _warn_of_uncorrected(table: pd.DataFrame, named: bool) -> None:
         False: "which may share no population with the fitted cells; map sorted cells with others of their run",
     }
     for small, own in table[~table["corrected"] & (table["n_cells"] > 0)].groupby(table["n_cells"] < FEWEST_CELLS):
-        warn(
-            f"Left uncorrected: {f'batch {listing(own.index)}' if named else 'the new batch'}, {reasons[bool(small)]}."
-        )
+        which = f"batch {listing(own.index)}" if named else "the new batch"
+        warn(f"Left uncorrected: {which}, {reasons[bool(small)]}.")
 
 
 def _status(support: np.ndarray) -> np.ndarray:
@@ -202,14 +171,9 @@ def _towards(
     partner = np.full(len(support), -1)
     if matched.any():
         partner[matched] = candidates[nearest(other.embedding[candidates], 1, embedding[matched]).indices[:, 0]]
-    confidence = (
-        np.minimum(mapped.placed.mean(side.column("confidence").to_numpy(np.float32)[rows]), 1) * mapped.familiarity
-    )
-    return (
-        Partners(projection, _status(support), partner, np.empty(0), confidence * matched),
-        support,
-        other.cells.names,
-    )
+    confidence = np.minimum(mapped.placed.mean(side.column("confidence").to_numpy(np.float32)[rows]), 1)
+    partners = Partners(projection, _status(support), partner, np.empty(0), confidence * mapped.familiarity * matched)
+    return partners, support, other.cells.names
 
 
 def _imputed(

@@ -13,7 +13,7 @@ from dta._core.reduce.chunks import Chunk, Chunks, dense
 from dta._core.reduce.recipes import RECIPES
 from dta._core.reduce.reduction import fit_normalization
 from dta._core.reduce.sets import Normalizer
-from dta._data.cells import batches, cells_of, combined, has_annotation
+from dta._data.cells import cells_of
 from dta._data.features import find_features
 from dta._data.representation import open_source, recipe_for
 from dta._data.result import Result, Side
@@ -57,13 +57,11 @@ def open_values(
     """Open `.X` or a layer. Raw values are normalised as for a reduction; logs throughout are left as they are."""
     source = open_source(adata, cells_of(adata, mod), layer, batch, np.random.default_rng(0), most=2_000)
     chunks = source.chunks
-    if normalize and not all(
-        source.contents[code].log_base and not source.contents[code].whole for code in source.present
-    ):
+    logged = all(source.contents[code].log_base and not source.contents[code].whole for code in source.present)
+    if normalize and not logged:
         recipe, allowed = recipe_for(adata, mod, source, recipe, layer)
-        chunks = chunks.beside(source.codes).then(
-            partial(_normalized, fit_normalization(source, RECIPES[recipe], allowed))
-        )
+        normalizer = fit_normalization(source, RECIPES[recipe], allowed)
+        chunks = chunks.beside(source.codes).then(partial(_normalized, normalizer))
     return Values(chunks, source.codes, source.measured)
 
 
@@ -76,20 +74,9 @@ def measurements(result: Result, side: Side, layer: str | None = None, *, normal
         missing = np.isnan(side.adata.X)
         patterns, codes = np.unique(missing, axis=0, return_inverse=True)
         return Values(Chunks.of(np.nan_to_num(side.adata.X)), codes, ~patterns)
-    columns = [
-        batches(result.data, side.mod, name)
-        for name in result.batch_keys(side)
-        if has_annotation(result.data, side.mod, name)
-    ]
     recipe = fitted["recipe"] if fitted["recipe"] in RECIPES else None
-    return open_values(
-        side.adata,
-        side.mod,
-        layer=layer,
-        recipe=recipe,
-        batch=combined(columns) if columns else None,
-        normalize=normalize,
-    )
+    batch = result.batches(side)
+    return open_values(side.adata, side.mod, layer=layer, recipe=recipe, batch=batch, normalize=normalize)
 
 
 def feature_values(result: Result, side: Side, columns: np.ndarray) -> np.ndarray:

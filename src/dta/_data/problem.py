@@ -14,16 +14,11 @@ from dta._data.result import Result, Side
 
 def trusted_links(result: Result) -> list[Link]:
     """Give the anchors that were not set aside."""
-    anchors, links = result.anchors, []
-    for (first, second, source), own in anchors[~anchors["suspect"].to_numpy(bool)].groupby(
-        ["side1", "side2", "source"], observed=True
-    ):
-        links.append(
-            Link(
-                (first, second), own[["row1", "row2"]].to_numpy(np.intp), source, agreement=own["agreement"].to_numpy()
-            )
-        )
-    return links
+    trusted = result.anchors[~result.anchors["suspect"].to_numpy(bool)]
+    return [
+        Link((first, second), own[["row1", "row2"]].to_numpy(np.intp), source, agreement=own["agreement"].to_numpy())
+        for (first, second, source), own in trusted.groupby(["side1", "side2", "source"], observed=True)
+    ]
 
 
 def known_pairs(result: Result, first: Side, second: Side, *, inferred: bool = False) -> np.ndarray:

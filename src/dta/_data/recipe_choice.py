@@ -57,27 +57,22 @@ def choose_recipe(var: pd.DataFrame, mod: str | None, source: Source, logged: bo
     values, n_features = max(contents, key=lambda own: own.lowest), len(var)
     declared = next(filter(None, map(named_recipe, _declared(var).unique())), None)
     named, genes = named_recipe(mod or ""), _are_genes(var.index)
-    kind = declared or (
-        "atac"
-        if are_peaks(var.index)
-        else "rna"
-        if var.index[:100].astype(str).str.match(r"ENS[A-Z]*G\d").all()
-        else None
-    )
+    kind = declared or _by_identifiers(var.index)
     if kind is None and is_panel(var) and (named or any(own.whole for own in contents)):
         kind = "cytometry" if named == "cytometry" else "protein"
-    if (
-        kind is None
-        and named in ("protein", "cytometry")
-        and n_features > _LARGEST_PANEL
-        and values.saturation < _SPARSE_PANEL
-    ):
+    if named in ("protein", "cytometry") and n_features > _LARGEST_PANEL and values.saturation < _SPARSE_PANEL:
         named = None  # no antibody panel is that large and sparse
     kind = kind or named or _common_word(var.index) or _by_values(values, n_features, logged, genes, source.cells.owner)
     # Gene activities and wide bins hold many fragments each, and are counted as transcripts are.
     if kind == "atac" and values.lowest >= 0 and (genes or (values.saturation > _SATURATED and values.skew > 1.1)):
         return "rna"
     return kind
+
+
+def _by_identifiers(names: pd.Index) -> str | None:
+    if are_peaks(names):
+        return "atac"
+    return "rna" if names[:100].astype(str).str.match(r"ENS[A-Z]*G\d").all() else None
 
 
 def _by_values(values: Contents, n_features: int, logged: bool, genes: bool, owner: str) -> str:
@@ -127,10 +122,8 @@ def _common_word(names: pd.Index) -> str | None:
 
 def _are_genes(names: pd.Index) -> bool:
     """Tell gene symbols from numbered features by the variety of their first letters."""
-    return (
-        not are_peaks(names)
-        and names[:: len(names) // 500 + 1].astype(str).str.extract("^([A-Za-z]+)")[0].nunique() > 20
-    )
+    stems = names[:: len(names) // 500 + 1].astype(str).str.extract("^([A-Za-z]+)")[0]
+    return not are_peaks(names) and stems.nunique() > 20
 
 
 def _are_components(rows: np.ndarray, lowest: float) -> bool:

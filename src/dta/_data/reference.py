@@ -1,4 +1,4 @@
-"""Cut a result down to landmarks, and place new cells among them."""
+"""Cut a result down to its landmarks."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -40,11 +40,9 @@ def holder(result: Result, features: Sequence[str] | None) -> Side:
     found = []
     for side in result.sides:
         exact = int(side.adata.var_names.unique().isin(features).sum())
-        spelt = (
-            exact
-            if exact == len(set(features)) or not side.adata.n_vars
-            else int((find_features(side.adata.var, features) >= 0).sum())
-        )
+        spelt = exact
+        if exact < len(set(features)) and side.adata.n_vars:
+            spelt = int((find_features(side.adata.var, features) >= 0).sum())
         found.append((spelt, exact))
     if len(features) and not max(found)[0]:
         owners = " or ".join(side.cells.owner for side in result.sides)
@@ -61,12 +59,8 @@ def build_reference(
     rows = [landmark_rows(result, side, max_cells) for side in result.sides]
     anchors = pd.DataFrame(result.record["anchors"])[:0]
     if len(result.sides) > 1:  # label probabilities are calibrated on anchors, so enough of those stay
-        anchors = (
-            result.anchors.groupby(["side1", "side2"])
-            .sample(frac=1, random_state=0)
-            .groupby(["side1", "side2"])
-            .head(MAX_CELLS // 2)
-        )
+        shuffled = result.anchors.groupby(["side1", "side2"]).sample(frac=1, random_state=0)
+        anchors = shuffled.groupby(["side1", "side2"]).head(MAX_CELLS // 2)
         for end in "12":
             rows = [
                 np.union1d(own, anchors[f"row{end}"][anchors[f"side{end}"] == place]) for place, own in enumerate(rows)
@@ -77,9 +71,8 @@ def build_reference(
         embedding = np.concatenate([side.embedding[own] for side, own in zip(result.sides, rows, strict=True)])
         places = Layout.of(embedding, np.random.default_rng(0))(np.arange(len(embedding)))
     else:
-        places = stacked_basis(result, basis)[
-            np.concatenate([start + own for start, own in zip(starts, rows, strict=False)])
-        ]
+        stacked = np.concatenate([start + own for start, own in zip(starts, rows, strict=False)])
+        places = stacked_basis(result, basis)[stacked]
     chosen = _features_by_side(result, features)
     maps = np.split(places.astype(np.float32), np.cumsum(list(map(len, rows)))[:-1])
     parts = [
@@ -149,13 +142,8 @@ def _landmarks(
     columns = named_columns(adata, side.cells, features) if len(features) else np.empty(0, int)
     require_memory(16.0 * adata.n_obs * len(columns), f"Reading {len(columns):,} features", "Name fewer `features`.")
     values = feature_values(result, side, columns)[rows] if len(columns) else np.empty((len(rows), 0), np.float32)
-    slots = [
-        keys.embedding,
-        keys.points,
-        keys.uncorrected,
-        keys.checksum,
-        *(keys.projection(str(mod)) for mod in others[1:]),
-    ]
+    projections = [keys.projection(str(mod)) for mod in others[1:]]
+    slots = [keys.embedding, keys.points, keys.uncorrected, keys.checksum, *projections]
     obsm = {name: np.asarray(adata.obsm[name])[rows] for name in slots if name in adata.obsm}
     colors = {f"{name}_colors": adata.uns[f"{name}_colors"] for name in wanted if f"{name}_colors" in adata.uns}
     return AnnData(

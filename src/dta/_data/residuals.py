@@ -18,19 +18,15 @@ _BEYOND = 3
 def batch_offsets(source: Source, reduction: Reduction, batch: pd.Categorical) -> np.ndarray:
     """Measure how far each batch's mean lies from the span of the axes, less what its sampling explains."""
     offsets, codes = np.zeros(len(batch.categories)), batch.codes[source.rows]
-    if np.subtract(*reduction.loadings.shape) == 0:
+    if reduction.is_panel:
         return offsets
     for code in np.unique(codes):
         rows = np.flatnonzero(codes == code)[:1000]
         sets = source.codes[source.rows[rows]]
-        moments, seen = (
-            Moments.of(reduction.values(source, source.sample[rows], sets)),
-            source.measured[sets[0], reduction.kept],
-        )
-        step, axes = (
-            ((moments.mean - reduction.mean) * reduction.weights)[seen],
-            (reduction.loadings / reduction.weights[:, None])[seen],
-        )
+        moments = Moments.of(reduction.values(source, source.sample[rows], sets))
+        seen = source.measured[sets[0], reduction.kept]
+        step = ((moments.mean - reduction.mean) * reduction.weights)[seen]
+        axes = (reduction.loadings / reduction.weights[:, None])[seen]
         residual = step - axes @ np.linalg.lstsq(axes, step)[0]
         noise = (moments.variance * reduction.weights**2)[seen].sum() / max(len(rows) - 1, 1)
         offsets[code] = np.sqrt(max(residual @ residual - noise, 0)) * (len(rows) > 1)
@@ -80,7 +76,6 @@ def _new_axes(
     if recipe.depth_correlation is not None:  # the fit saw such an axis, and dropped it
         depth = np.log1p(np.concatenate([detected(block) for block in blocks]))
         depth -= depth.mean()
-        new &= np.abs(depth @ scores) <= recipe.depth_correlation * np.linalg.norm(depth) * np.linalg.norm(
-            scores, axis=0
-        )
+        limit = recipe.depth_correlation * np.linalg.norm(depth) * np.linalg.norm(scores, axis=0)
+        new &= np.abs(depth @ scores) <= limit
     return loadings @ rotation[:, new], float(ordinary)

@@ -13,7 +13,7 @@ from mudata import MuData
 
 from dta._core.checks import Cells, listing
 from dta._core.model import STATUS_NAMES, Status
-from dta._data.cells import adata_of, as_list, cells_of, check_unique, rows_in
+from dta._data.cells import adata_of, as_list, batches_of, cells_of, check_unique, has_annotation, rows_in
 from dta._data.keys import FORMAT_VERSION, Keys, pair_name
 from dta._data.migration import current_recipe, support_of_format_1
 from dta._data.write import checksums, is_record
@@ -145,6 +145,14 @@ class Result:
         stored = self.record["params"].get("batch_key", {})
         return as_list(stored.get(side.mod) if isinstance(stored, Mapping) else stored)
 
+    def batch_columns(self, side: Side) -> list[str]:
+        """Give those of the `batch_keys` that the object still has."""
+        return [name for name in self.batch_keys(side) if has_annotation(self.data, side.mod, name)]
+
+    def batches(self, side: Side) -> pd.Categorical | None:
+        """Give each cell's combination of the `batch_columns`, if there are any."""
+        return batches_of(self.data, side.mod, self.batch_columns(side))
+
     def partners(self, side: Side) -> np.ndarray:
         """Give the row of each cell's main partner on the other side; -1 if it has none or that cell is gone."""
         partners = side.column("partner").astype("category").cat
@@ -158,9 +166,9 @@ class Result:
         """
         table, mods = pd.DataFrame(self.record["anchors"]).copy(), pd.Index([side.mod for side in self.sides])
         for end, last in (("1", 0), ("2", len(mods) - 1)):
-            places = (
-                mods.get_indexer(table[f"mod{end}"].to_numpy(object)) if "mod1" in table else np.full(len(table), last)
-            )
+            places = np.full(len(table), last)
+            if "mod1" in table:
+                places = mods.get_indexer(table[f"mod{end}"].to_numpy(object))
             rows = np.full(len(table), -1)
             for place, side in enumerate(self.sides):
                 rows[places == place] = rows_in(side.cells.names, table[f"cell{end}"].to_numpy(object)[places == place])

@@ -10,7 +10,7 @@ from dta._core.graph.neighbors import nearest
 from dta._core.linalg import even_sample
 from dta._core.model import STATUS_NAMES, Status
 from dta._core.space.populations import find_populations
-from dta._data.cells import as_list, batches, combined, has_annotation
+from dta._data.cells import as_list
 from dta._data.edits import Edit, apply
 from dta._data.labels import has_labels, read_labels
 from dta._data.result import Result, Side
@@ -99,19 +99,13 @@ def population_table(result: Result, labels_key: str | None) -> pd.DataFrame:
         read_labels(result, sides[0], labels_key)  # which says what is wrong
     for side, (numbers, absent) in zip(sides, found, strict=True):
         labels = read_labels(result, side, labels_key) if labels_key and has_labels(result, side, labels_key) else None
+        unsure = "too few anchors" if side.mod else "scarce in the others"
         for number in range(numbers.max() + 1):
             own = numbers == number
-            verdict = (
-                "absent from the others"
-                if absent[number]
-                else "too few anchors"
-                if side.mod
-                else "scarce in the others"
-            )
+            verdict = "absent from the others" if absent[number] else unsure
             label = None if labels is None else next(iter(pd.Series(labels[own]).mode()), None)
-            rows.append(
-                (side.mod, own.sum(), verdict, side.support[own].mean(), label, side.cells.names[own].to_numpy(object))
-            )
+            names = side.cells.names[own].to_numpy(object)
+            rows.append((side.mod, own.sum(), verdict, side.support[own].mean(), label, names))
     table = pd.DataFrame(rows, columns=["modality", "n_cells", "verdict", "support", "label", "cells"])
     table = table.sort_values("n_cells", ascending=False, kind="stable", ignore_index=True)
     return table.drop(columns=["label"] * (labels_key is None) + ["modality"] * (len(sides) == 1))
@@ -133,7 +127,5 @@ def _mixing(side: Side, batch: np.ndarray) -> pd.Series:
 def _batch_of(result: Result, side: Side, stored: pd.DataFrame | None) -> np.ndarray:
     if stored is not None and "(anchors)" in stored.index:
         return np.where(side.status == Status.ANCHOR, "(anchors)", "(other cells)")
-    columns = [name for name in result.batch_keys(side) if has_annotation(result.data, side.mod, name)]
-    if not columns:
-        return np.full(side.adata.n_obs, "(all cells)")
-    return np.asarray(combined([batches(result.data, side.mod, name) for name in columns]), object)
+    batch = result.batches(side)
+    return np.full(side.adata.n_obs, "(all cells)") if batch is None else np.asarray(batch, object)

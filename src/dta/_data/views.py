@@ -53,11 +53,8 @@ class Prepared:
         """Give the normalised matrix in which some columns are corrected as the cells were."""
         matrix = values.chunks.stacked("Normalising")
         before = dense(matrix[:, columns])
-        after = (
-            before
-            if self.correction is None
-            else correct_values(before, self.correction, self.found.order, self.design.covariates, rng)
-        )
+        assert self.correction is not None  # only `integrate` asks for a layer
+        after = correct_values(before, self.correction, self.found.order, self.design.covariates, rng)
         placing = sp.eye_array(matrix.shape[1], dtype=matrix.dtype, format="csr")[columns]
         change = sp.csr_array(after - before) @ placing
         return sp.csr_matrix(matrix + change) if sp.issparse(matrix) else matrix + change.toarray()

@@ -8,7 +8,7 @@ from dta._core.checks import as_points, check_count, surveyed
 from dta._core.graph.neighbors import nearest
 from dta._data.cells import annotation, batches, cells_of
 from dta._data.known_labels import label_codes
-from dta._data.representation import matrix_of
+from dta._data.matrices import matrix_of
 
 
 def batch_mixing(

@@ -11,7 +11,7 @@ from dta._core.checks import surveyed
 from dta._data.cells import cells_of
 from dta._data.features.annotation import peaks_to_genes
 from dta._data.joining import table_of
-from dta._data.representation import matrix_of
+from dta._data.matrices import matrix_of
 
 
 def gene_activity(

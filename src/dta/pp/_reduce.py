@@ -8,7 +8,7 @@ from anndata import AnnData
 from mudata import MuData
 
 from dta._core.reduce.recipes import RecipeName
-from dta._data.cells import adata_of, by_modality
+from dta._data.cells import adata_of, as_list, by_modality
 from dta._data.edits import Edit, apply, check_name, check_writable, writable
 from dta._data.joining import in_memory_tables
 from dta._data.representation import probes, represent
@@ -75,7 +75,7 @@ def reduce(
     mods: list = [mod]
     options: dict[str, list] = {"layer": [layer], "recipe": [recipe], "n_comps": [n_comps]}
     if isinstance(data, MuData):
-        mods = list(data.mod) if mod is None else [mod] if isinstance(mod, str) else list(mod)
+        mods = list(data.mod) if mod is None else as_list(mod)
         options = {name: by_modality(value, mods, name, data) for name, (value,) in options.items()}
     found = []
     for at, name in enumerate(mods):

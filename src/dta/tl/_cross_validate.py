@@ -86,11 +86,9 @@ def cross_validate(
         raise ValueError(f"`max_cells` must be at least {_FEWEST_CELLS}, not {max_cells}.")
     voting = labelled_side(result, labels_key or "", source)
     side, problem = result.index(voting), read_problem(result, np.random.default_rng(rng), max_cells)
-    codes = (
-        None
-        if labels_key is None
-        else read_labels(result, voting, labels_key).codes[problem.rows[side]].astype(np.intp)
-    )
+    codes = None
+    if labels_key is not None:
+        codes = read_labels(result, voting, labels_key).codes[problem.rows[side]].astype(np.intp)
     fewest = min(len(link.rows) for link in problem.links)
     if fewest < _FEWEST_ANCHORS:
         raise ValueError(

@@ -6,6 +6,7 @@ import numpy as np
 from anndata import AnnData
 from mudata import MuData
 
+from dta._data.cells import as_list
 from dta._data.imputed import imputed
 from dta._data.measurements import named_columns
 from dta._data.reference import holder
@@ -69,7 +70,7 @@ def impute(
     (300, 30)
     """
     result = read_result(mdata, key)
-    names = None if features is None else [features] if isinstance(features, str) else list(features)
+    names = None if features is None else as_list(features)
     donor = holder(result, names) if source is None else result.side(source)
     targets = [side for side in result.sides if side is not donor] if target is None else [result.side(target)]
     columns = np.arange(donor.adata.n_vars) if names is None else named_columns(donor.adata, donor.cells, names)

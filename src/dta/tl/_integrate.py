@@ -114,7 +114,8 @@ def integrate(
         require_memory(48.0 * adata.n_obs * len(columns), f"Correcting {len(columns):,} genes", "Name fewer `genes`.")
         values = open_values(adata, None, batch=design.batch, **how)
         # Beside a ready representation, the layer and the recipe are there for the genes.
-        how = how if use_rep is None else {"layer": layer} if use_rep == "X" else {}
+        if use_rep is not None:
+            how = {"layer": layer} if use_rep == "X" else {}
 
     generator = np.random.default_rng(rng)
     prepared = read_view(adata, None, design, generator, use_rep=use_rep, n_comps=n_comps, **how)
@@ -122,14 +123,9 @@ def integrate(
     matching = match_within(prepared.correction, prepared.found.order, design.covariates, design.pairs, generator)
     corrected = None if genes is None else (prepared.corrected_layer(values, columns, generator), columns)
 
-    params: dict[str, Any] = {
-        "batch_key": batch_key,
-        "keep": keep,
-        "use_rep": use_rep,
-        "layer": layer,
-        "recipe": recipe,
-    }
-    params |= {"n_comps": n_comps, "reference": None if reference is None else str(reference), "labels_key": labels_key}
+    params: dict[str, Any] = {"batch_key": batch_key, "keep": keep, "use_rep": use_rep, "layer": layer}
+    params |= {"recipe": recipe, "n_comps": n_comps, "labels_key": labels_key}
+    params["reference"] = None if reference is None else str(reference)
     record = {"params": stored_params(params, rng), "recipe": prepared.recipe, "batches": prepared.batches}
     warn_of_replacing(adata, key_added)
     target = adata.copy() if copy else adata

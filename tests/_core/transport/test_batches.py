@@ -6,9 +6,9 @@ from scipy.spatial.distance import cdist
 from dta._core.transport.batches import match_batches
 
 
-def match(points, codes, eligible=None, given=()):
+def match(points, codes, eligible=None):
     eligible = np.ones(len(codes), bool) if eligible is None else eligible
-    return match_batches(points, codes, eligible, np.reshape(given, (-1, 2)), np.random.default_rng(0))
+    return match_batches(points, codes, eligible, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("n_batches", [2, 3, 500])
@@ -18,7 +18,8 @@ def test_free_cells_are_paired_once_with_their_own_kind_in_another_batch(n_batch
     kinds = np.append(np.zeros(40, int), rng.integers(1, 9, size=5960))
     points = rng.normal(0, 4, (9, 20))[kinds] + rng.normal(0, noise, (6000, 20))
     codes, eligible = rng.integers(n_batches, size=6000), np.arange(6000) < 5500
-    pairs = np.concatenate(match(points, codes, eligible, [[100, 101]]))
+    eligible[[100, 101]] = False
+    pairs = np.concatenate(match(points, codes, eligible))
     assert len(set(pairs.flat) & set(range(5500)) - {100, 101}) == pairs.size > 0.7 * 5500
     assert (codes[pairs[:, 0]] != codes[pairs[:, 1]]).all()
     assert (kinds[pairs[:, 0]] == kinds[pairs[:, 1]]).mean() > 0.98

@@ -23,7 +23,7 @@ from dta._core.reduce.svd import leading_axes
 #: The mean of fewer cells says more about their types than about their batch.
 FEWEST_CELLS = 10
 _SAMPLE_CELLS, _CELLS_PER_BATCH = 20_000, 200
-#: Further dimensions follow the leading ones without a say in which cells are alike.
+#: Further dimensions follow the leading ones and take no part in deciding which cells are alike.
 MOST_DIMENSIONS = 50
 DEFAULTS = Parameters()
 
@@ -35,8 +35,6 @@ class Correction:
     points: np.ndarray
     #: For each cell, a number that the batches which were corrected together share; -1 if it was left as it is.
     family: np.ndarray
-    #: For each cell, from 0 to 1, how much of its batch's structure the others repeat once it is in place as a whole.
-    agreement: np.ndarray
     #: The reduction, if rescaling the features changed it.
     reduction: Reduction | None = None
     #: The length that all cells were given, or 0 if they keep their own.
@@ -60,11 +58,10 @@ def correct(
     With the `measurements` behind the points, the first column also rescales features. Otherwise units are kept.
     A `radius` is the length that the fixed cells have, which the others are given too.
     """
-    result = Correction(points, np.full(len(points), -1), np.zeros(len(points), np.float32))
+    result = Correction(points, np.full(len(points), -1))
     before, seen = points, np.zeros(len(points), np.intp)
-    for column in sorted(
-        covariates.batches, key=lambda codes: (codes.max(), renumbered(codes, order)[order].tobytes())
-    ):
+    columns = sorted(covariates.batches, key=lambda codes: (codes.max(), renumbered(codes, order)[order].tobytes()))
+    for column in columns:
         joint = crossed(seen, column)
         # Columns interact, which can be measured wherever their combinations are large.
         codes = joint if np.mean(np.bincount(joint)[joint] >= _CELLS_PER_BATCH // 2) > 0.9 else column
@@ -95,9 +92,9 @@ def _correct_column(
     parameters: Parameters,
 ) -> Correction:
     batch = renumbered(codes if covariates.fixed is None else np.where(covariates.fixed, 0, codes + 1), order)
-    family, agreement = np.full(len(points), -1), np.zeros(len(points), np.float32)
+    family = np.full(len(points), -1)
     if batch.max() < 1:
-        return Correction(points, family, agreement)
+        return Correction(points, family)
     tags = np.full(len(points), -1) if covariates.tags is None else covariates.tags
     order = order[batch[order] >= 0]
     # Tagged cells are evidence, so a sample of them comes on top of the others'.
@@ -117,11 +114,9 @@ def _correct_column(
         first=reference,
         bridges=None if covariates.anchors is None else np.bincount(batch[order], covariates.anchors[order]) > 0,
     )
-    family, agreement = (
-        np.append(own, missing)[batch] for own, missing in ((placement.family, -1), (placement.agreement, 0))
-    )
+    family = np.append(placement.family, -1)[batch]
     if family.max() < 0:
-        return Correction(points, family, agreement)
+        return Correction(points, family)
     sizes = np.bincount(batch[rows]) * (placement.family >= 0)
     related = (placement.family[:, None] == placement.family) * sizes
     effects = (squared_distances(placement.shifts, placement.shifts) * related).sum(axis=1)
@@ -134,12 +129,8 @@ def _correct_column(
     placed = points.astype(np.result_type(points, np.float32))
     for number in range(family.max() + 1):
         members = placement.family == number
-        drift = (
-            shifts[reference]
-            if reference is not None and members[reference]
-            else sizes * members @ shifts / (sizes @ members)
-        )
-        shifts[members] -= drift
+        stays = reference is not None and members[reference]
+        shifts[members] -= shifts[reference] if stays else sizes * members @ shifts / (sizes @ members)
     placed += np.vstack([shifts, 0 * shifts[:1]]).astype(placed.dtype)[batch]
     if measurements is not None and measurements.is_reduced and reference is None:
         # After an SVD a cell's length mostly tells how much signal it has, and that differs between protocols.
@@ -170,7 +161,7 @@ def _correct_column(
         else:
             corrected = placed[cells] + frame.lift(moved - start)
             placed[cells] = carry(corrected, moved, codes[cells], members == reference, rng, parameters)
-    return Correction(placed, family, agreement, reduction, radius)
+    return Correction(placed, family, reduction, radius)
 
 
 def carry(

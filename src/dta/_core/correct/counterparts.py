@@ -48,7 +48,7 @@ def match_within(
         codes = renumbered(batch, rows, 1)[rows]
         support[rows] = _support(points, codes, rng)
         eligible = (support[rows] >= LEAST_SUPPORT) & ~np.isin(rows, given)
-        pairs = [rows[own] for own in match_batches(points, codes, eligible, given[:0], rng)]
+        pairs = [rows[own] for own in match_batches(points, codes, eligible, rng)]
     support[given] = 1
     status = np.where(support >= LEAST_SUPPORT, Status.SURPLUS, Status.NO_COUNTERPART).astype(np.int8)
     status[pairs[0]], status[pairs[1]], status[given] = Status.MATCHED, Status.ANCHOR, Status.ANCHOR

@@ -51,10 +51,9 @@ def fit_layers(
     for done in range(parameters.mixing_rounds):
         overlap = Overlap(points, batch, _FINE, rng, parameters)
         layer = Layer(overlap.clusters.centres, parameters.step * _mean_offsets(points, overlap, parameters))
-        add(
-            with_stretch(layer, points, overlap, parameters, rng) if done >= parameters.first_stretch else layer,
-            overlap,
-        )
+        if done >= parameters.first_stretch:
+            layer = with_stretch(layer, points, overlap, parameters, rng)
+        add(layer, overlap)
     return layers, points
 
 
@@ -103,9 +102,8 @@ def _transport_offsets(overlap: Overlap, effects: np.ndarray, tags: np.ndarray, 
         # Tags have already said where their cells go.
         costs[np.outer(2 * tagged[code] > counts[0], 2 * (tagged.sum(axis=0) - tagged[code]) > counts[1])] = 1
         if (costs[excess > 0][:, shortage > 0] < 1).any():
-            flow = dense_plan(
-                np.minimum(costs, 1), excess, shortage, min(excess.sum(), shortage.sum()) * parameters.transport_mass
-            ) * (costs < 1)
+            amount = min(excess.sum(), shortage.sum()) * parameters.transport_mass
+            flow = dense_plan(np.minimum(costs, 1), excess, shortage, amount) * (costs < 1)
             moved = flow.sum(axis=1)
             steps = (flow @ clusters.centres - moved[:, None] * clusters.centres) * counts[1].sum() / len(tags)
             offsets[code] = kernel @ steps / (kernel @ (moved + np.minimum(own, ratio * other)) + 1e-3)[:, None]

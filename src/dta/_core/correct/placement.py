@@ -160,14 +160,8 @@ def _descend(
     score = np.sum(flow * np.log1p(costs)) + parameters.penalty * (np.log1p(move / unit) + divergence)
     reached = pull.sum(axis=0) / pull.sum()
     both = variance - own.spread + reached @ squared_lengths(other.centres - reached @ other.centres)
-    return _Fit(
-        score,
-        points,
-        move / variance,
-        max(1 - np.sum(pull * costs) / pull.sum() * unit / (both + 1e-12), 0),
-        np.minimum(reached, other.shares).sum(),
-        start is not origin,
-    )
+    agreement = max(1 - np.sum(pull * costs) / pull.sum() * unit / (both + 1e-12), 0)
+    return _Fit(score, points, move / variance, agreement, np.minimum(reached, other.shares).sum(), start is not origin)
 
 
 def _could_be_another_population(origin: np.ndarray, fit: _Fit, pool: np.ndarray, gap: float) -> bool:

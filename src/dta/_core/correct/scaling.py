@@ -29,7 +29,7 @@ class Measurements:
     @property
     def is_reduced(self) -> bool:
         """Whether counts went through an SVD, which a small panel skips."""
-        return self.reduction.normalization != "none" and np.subtract(*self.reduction.loadings.shape) > 0
+        return self.reduction.normalization != "none" and not self.reduction.is_panel
 
     def sample(self, rows: np.ndarray) -> "Sample":
         """Load some cells' normalised values."""

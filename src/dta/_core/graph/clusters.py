@@ -39,10 +39,10 @@ class Clusters:
         return np.exp(-np.minimum(squared_distances(self.centres, self.centres) / (width * self.spread), 25))
 
 
-def indicator(labels: np.ndarray, n_labels: int | None = None, dtype: type = np.float32) -> sp.csc_array:
+def indicator(labels: np.ndarray, n_labels: int | None = None) -> sp.csc_array:
     """Mark each row's label in a matrix of labels by rows."""
     shape = (int(labels.max()) + 1 if n_labels is None else n_labels, len(labels))
-    return sp.csc_array((np.ones(len(labels), dtype), labels, np.arange(len(labels) + 1)), shape=shape)
+    return sp.csc_array((np.ones(len(labels), np.float32), labels, np.arange(len(labels) + 1)), shape=shape)
 
 
 def sums_by(labels: np.ndarray, values: np.ndarray, n_labels: int | None = None) -> np.ndarray:

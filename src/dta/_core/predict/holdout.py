@@ -94,11 +94,8 @@ class Problem:
                 for own in (chosen, links)
             )
             others = np.setdiff1d(np.flatnonzero(allowed), every, assume_unique=True)
-            rows.append(
-                rng.permutation(
-                    np.append(paired, others[sample_rows(len(others), max(max_cells - len(paired), 0), rng)])
-                )
-            )
+            others = others[sample_rows(len(others), max(max_cells - len(paired), 0), rng)]
+            rows.append(rng.permutation(np.append(paired, others)))
         sizes = [len(view.points) for view in views]
         return cls(
             list(map(View.subset, views, rows)), [link.within(rows, sizes)[0] for link in chosen], settings, rows
@@ -106,16 +103,14 @@ class Problem:
 
     def trials(self, score: Callable[[Trial], _Value], shares: Sequence[float] = (1,)) -> list[list[_Value]]:
         """Hide each fold, fit on each of the `shares` of the other pairs, and score; gives shares by folds."""
-        if min(len(link.rows) for link in self.links) <= FEWEST_ANCHORS:
-            return [[] for _ in shares]
         smallest = min(len(link.rows) for link in self.links)
+        if smallest <= FEWEST_ANCHORS:
+            return [[] for _ in shares]
         n_folds = min(N_FOLDS, smallest, -(-_HIDDEN_PAIRS * N_FOLDS // smallest))
-        features = self._features if self.settings.refine else None
-        links = (
-            self.links
-            if features is None
-            else weighed(features, [own[: _PARAMETERS.sample_cells] for own in features], self.links, _PARAMETERS)
-        )
+        features, links = None, self.links
+        if self.settings.refine:
+            features = self._features
+            links = weighed(features, [own[: _PARAMETERS.sample_cells] for own in features], links, _PARAMETERS)
         jobs = [(share, fold) for share in shares for fold in range(n_folds)]
         scores = parallel_map(lambda job: score(self._trial(*job, links, features)), jobs, "Hiding anchors")
         return [scores[start : start + n_folds] for start in range(0, len(jobs), n_folds)]

@@ -142,8 +142,6 @@ def _as_features(points: np.ndarray, rng: np.random.Generator) -> tuple[Measurem
         Chunks.of(points), replace(survey, empty=np.zeros(len(points), bool)), Cells("the panel", None), rng
     )
     reduction, centred = fit_reduction(source, recipe, points.shape[1], np.ones(points.shape[1], bool), rng)
-    return (
-        (Measurements(source, reduction, recipe, points.shape[1]), centred)
-        if centred.shape == points.shape
-        else (None, points)
-    )
+    if centred.shape != points.shape:
+        return None, points
+    return Measurements(source, reduction, recipe, points.shape[1]), centred

@@ -25,10 +25,8 @@ def score_pairs(problem: Problem, source: int, codes: np.ndarray | None, trial: 
             for view, other in (link.views, link.views[::-1]):
                 free = np.delete(np.arange(len(own.points[view])), used.end(view))
                 partners = np.searchsorted(free, link.end(view))
-                shares.append(
-                    count_closer(own.points[other][link.end(other)], own.points[view][free], partners)
-                    / max(len(free) - 1, 1)
-                )
+                closer = count_closer(own.points[other][link.end(other)], own.points[view][free], partners)
+                shares.append(closer / max(len(free) - 1, 1))
             scores = {
                 "side1": link.views[0],
                 "side2": link.views[1],

@@ -36,6 +36,11 @@ class Reduction:
     weights: np.ndarray
     covariance: np.ndarray
 
+    @property
+    def is_panel(self) -> bool:
+        """Whether there is a component for each feature, as when a small panel skips the SVD."""
+        return self.loadings.shape[0] == self.loadings.shape[1]
+
     def values(self, source: Source, chunk: Chunk, codes: np.ndarray) -> Chunk:
         """Normalise some of the source's cells, and keep the features in use."""
         return _prepared(source.normalizer(self.normalization, self.factors), self.kept, chunk, codes)

@@ -61,18 +61,8 @@ class Source:
         sample, own = chunks.take(rows), codes[rows]
         contents = [Contents.of(sample[np.flatnonzero(own == code)[:ROWS]], log_base) for code in range(len(names))]
         found = _measured(sample, own, len(names)) if len(names) > 1 else np.ones((1, chunks.shape[1]), bool)
-        return cls(
-            chunks,
-            survey,
-            cells,
-            order,
-            rows,
-            sample,
-            codes,
-            names,
-            contents,
-            found & (True if measured is None else measured),
-        )
+        found = found if measured is None else found & measured
+        return cls(chunks, survey, cells, order, rows, sample, codes, names, contents, found)
 
     @property
     def present(self) -> np.ndarray:

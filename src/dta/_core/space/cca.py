@@ -104,9 +104,8 @@ class CCA:
                     first, second = (self._blocks[step].T if step[0] == via else self._blocks[step] for step in steps)
                     count, direct = min(self._counts[step] for step in steps), self._counts[pair]
                     if count > direct:
-                        self._blocks[pair] = (
-                            direct * self._blocks.get(pair, 0) + (count - direct) * first @ second.T
-                        ) / count
+                        total = direct * self._blocks.get(pair, 0) + (count - direct) * first @ second.T
+                        self._blocks[pair] = total / count
                         self._counts[pair] = count
         for pair in self._counts.keys() - self._blocks.keys():  # all of a link was hidden
             self._blocks[pair] = np.zeros([len(self._whiteners[view]) for view in pair])

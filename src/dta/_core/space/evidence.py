@@ -41,8 +41,7 @@ def support_by_view(
             found = mutual_neighbors(*(places[view] for view in pair))[:, 0]
             anchors[found] = cells[found]
         graph = None if own.view.graph is None else own.geometry.walk.kernel
-        support = coverage.support(own.geometry.points, graph, cells, anchors, trust)
-        return support
+        return coverage.support(own.geometry.points, graph, cells, anchors, trust)
 
     def reconsidered(pair: tuple[int, int]) -> np.ndarray:
         """Discount the evidence against cells whose lack of anchors the other view explains."""

@@ -53,8 +53,8 @@ def find_landmarks(
     ends: list[list[np.ndarray]] = [[] for _ in views]
     for link in links:
         pairs = link.rows[choose_landmarks(views[link.views[0]].points[link.rows[:, 0]], parameters.landmarks // 4)]
-        for view, rows in zip(link.views, pairs.T, strict=True):
-            ends[view].append(rows)
+        for place, rows in zip(link.views, pairs.T, strict=True):
+            ends[place].append(rows)
 
     def chosen(job: tuple[View, list[np.ndarray], np.random.Generator]) -> tuple[np.ndarray, Geometry]:
         view, paired, own_rng = job
@@ -65,12 +65,8 @@ def find_landmarks(
         return rows, describe(view, settings, parameters, own_rng)
 
     found = parallel_map(chosen, zip(views, ends, rng.spawn(len(views)), strict=True), "Graphs")
-    return [
-        Landmarks(
-            view,
-            rows,
-            geometry,
-            None if len(rows) == len(view.points) else Placed.among(view.points[rows], view.points),
-        )
-        for view, (rows, geometry) in zip(views, found, strict=True)
-    ]
+    sets = []
+    for view, (rows, geometry) in zip(views, found, strict=True):
+        placed = None if len(rows) == len(view.points) else Placed.among(view.points[rows], view.points)
+        sets.append(Landmarks(view, rows, geometry, placed))
+    return sets

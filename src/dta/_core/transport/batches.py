@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from dta._core.graph.groups import compact_blocks
+from dta._core.graph.halving import compact_blocks
 from dta._core.linalg import standardize
 from dta._core.threads import kernel, parallel_map, row_blocks
 
@@ -15,17 +15,16 @@ _NEIGHBORS, _SHARED_NEIGHBORS = 10, 4
 
 
 def match_batches(
-    points: np.ndarray, batch_codes: np.ndarray, eligible: np.ndarray, given: np.ndarray, rng: np.random.Generator
+    points: np.ndarray, batch_codes: np.ndarray, eligible: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pair `eligible` cells that are not in `given` with a nearby cell of another batch.
+    """Pair `eligible` cells with a nearby cell of another batch.
 
     Returns the matches and the inferred anchors, each as (k, 2) rows; no cell is in two pairs. Within each compact
     block, the anchors are taken first, and the other cells are matched by exact partial transport.
     """
-    free, none = np.array(eligible, bool), np.empty((0, 2), np.int64)
-    free[np.asarray(given, np.int64)] = False
+    none = np.empty((0, 2), np.int64)
     # In random order, so that identical cells do not fall into blocks by batch.
-    rows = rng.permutation(np.flatnonzero(free))
+    rows = rng.permutation(np.flatnonzero(eligible))
     if len(rows) < 2:
         return none, none
     points, codes = standardize(points[rows]), np.asarray(batch_codes, np.int64)[rows]

@@ -3,12 +3,12 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dta._core.graph.groups import Groups, compact_blocks
+from dta._core.graph.halving import compact_blocks
 from dta._core.graph.neighbors import nearest
 from dta._core.threads import parallel_map
 from dta._core.transport.cost import PointCost
 from dta._core.transport.generation import coarse_plan
-from dta._core.transport.groups import by_place, share_out
+from dta._core.transport.groups import Groups, by_place, share_out
 from dta._core.transport.nested import LOOSE_TOLERANCE, MANY_CELLS, nest
 from dta._core.transport.problem import Problem
 

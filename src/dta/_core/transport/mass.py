@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dta._core.graph.groups import Groups, group
 from dta._core.linalg import row_normalize, sample_rows
 from dta._core.model import Curve
 from dta._core.threads import kernel
 from dta._core.transport import Weights, whole_masses
 from dta._core.transport.cost import ALL, Cost, PointCost
+from dta._core.transport.groups import Groups, group
 
 _GROUPS = 150
 _GRID = 40

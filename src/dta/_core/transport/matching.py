@@ -90,16 +90,11 @@ def couple(
     plan = candidates.transport(mass, settings, rng)
     known = sp.csr_array((np.minimum(*map(_anchor_masses, views, anchors.T)), tuple(anchors.T)), shape=cost.shape)
     plan = replace(plan, coupling=plan.coupling + known)
-    sides = (
-        read_partners(
-            coupling, own_cost, views[::step], anchors[:, side], support[side], space.reliability[pair[side]], rng
-        )
-        for side, step, coupling, own_cost in (
-            (0, 1, plan.coupling, cost),
-            (1, -1, plan.coupling.T.tocsr(), cost.transpose()),
-        )
-    )
-    return Coupling(plan, float(mass), curve, tuple(sides))
+    reliability = [space.reliability[view] for view in pair]
+    first = read_partners(plan.coupling, cost, views, anchors[:, 0], support[0], reliability[0], rng)
+    back = plan.coupling.T.tocsr()
+    second = read_partners(back, cost.transpose(), views[::-1], anchors[:, 1], support[1], reliability[1], rng)
+    return Coupling(plan, float(mass), curve, (first, second))
 
 
 def _anchor_masses(view: View, anchors: np.ndarray) -> np.ndarray:

@@ -136,14 +136,6 @@ def find_features(var: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     return columns
 
 
-def feature_columns(names: pd.Index, wanted: pd.Index, owner: str) -> np.ndarray:
-    """Find each wanted feature among the `names` of `owner`; -1 where it is absent."""
-    match = match_features(pd.DataFrame(index=names), pd.DataFrame(index=wanted), owner)
-    columns = np.full(len(wanted), -1)
-    columns[match.matrix.indices] = match.table.index
-    return columns
-
-
 def why_features_differ(first: pd.Index, second: pd.Index) -> str:
     """Name the likely cause of a small overlap, and its remedy."""
     examples = f"One has {listing(first[:3])} and the other {listing(second[:3])}."

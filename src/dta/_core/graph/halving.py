@@ -1,47 +1,11 @@
-"""Compact groups of cells."""
-
-from typing import NamedTuple
+"""Cut cells into compact blocks of bounded size, by halving."""
 
 import numpy as np
-import scipy.sparse as sp
 
-from dta._core.graph.neighbors import kmeans
 from dta._core.threads import kernel, parallel_map, row_blocks
 
 #: Cells and iterations from which a block learns where to part.
 _SAMPLE, _ITERATIONS = 192, 5
-
-
-class Groups(NamedTuple):
-    """Groups by cells, holding the cells' masses; with each group's total mass and centre."""
-
-    members: sp.csr_array
-    masses: np.ndarray
-    centres: np.ndarray
-
-    @classmethod
-    def of(cls, points: np.ndarray, masses: np.ndarray, labels: np.ndarray) -> "Groups":
-        """Gather the cells by their labels, which are numbered without gaps."""
-        members = sp.csr_array((masses, (labels, np.arange(len(points)))))
-        totals = members.sum(axis=1)
-        return cls(members, totals, (members.astype(np.float32) @ points / totals[:, None]).astype(np.float32))
-
-    def mean(self, values: np.ndarray) -> np.ndarray:
-        """Average one value per cell over each group."""
-        return self.members @ values / self.masses
-
-
-def group(points: np.ndarray, masses: np.ndarray, rng: np.random.Generator, n_groups: int | None = None) -> Groups:
-    """Group cells by k-means, by default into about twice the root of their number."""
-    n_groups = n_groups or int(2 * np.sqrt(len(points)))
-    return Groups.of(points, masses, cut_up(kmeans(points, n_groups, int(rng.integers(2**31))), n_groups, rng))
-
-
-def cut_up(labels: np.ndarray, n_groups: int, rng: np.random.Generator) -> np.ndarray:
-    """Cut the groups that are far too large at random, as identical cells all fall into one. Leaves no gaps."""
-    pieces = np.maximum(np.bincount(labels) * n_groups // (2 * len(labels)), 1)
-    labels = rng.permutation(pieces.sum())[(np.cumsum(pieces) - pieces)[labels] + rng.integers(pieces[labels])]
-    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
 
 
 def compact_blocks(points: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
