@@ -190,3 +190,9 @@ def test_blocks_match_one_to_one_at_nearly_the_least_cost(monkeypatch, kind, n, 
     # The groups that the blocks follow are coarse at this size.
     chance = cost.pairs(rows, np.random.default_rng(0).permutation(columns)).mean()
     assert plan.cost <= 1.2 * exact.cost + 1e-3 * chance
+
+
+def test_blocks_of_identical_cells_leave_no_gap():
+    points = np.ones((65_000, 3), np.float32)
+    plan = solve(PointCost(points, points), 1)
+    assert (plan.coupling.nnz, plan.cost, plan.gap) == (65_000, 0, 0)

@@ -40,7 +40,8 @@ def in_blocks(problem: Problem, cost: PointCost, rng: np.random.Generator) -> tu
     flow = sp.coo_array((np.ones(problem.amount), (np.concatenate(rows), np.concatenate(columns))), cost.shape)
     # A group that feeds several blocks deals its cells at random, so each block finds fewer to choose from.
     split = np.mean([_split_share(*side) for side in zip(labels, sides, strict=True)])
-    return flow, sum(costs) / problem.amount, float(np.dot(costs, gaps) / (sum(costs) or 1) + split / 2)
+    gap = np.dot(costs, gaps) / sum(costs) + split / 2 if sum(costs) else 0
+    return flow, sum(costs) / problem.amount, float(gap)
 
 
 def _block_numbers(groups: Groups, labels: np.ndarray, paired: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
