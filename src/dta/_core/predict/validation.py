@@ -7,7 +7,6 @@ import numpy as np
 
 from dta._core.predict.holdout import Problem, Trial
 from dta._core.predict.ranks import count_closer
-from dta._core.predict.regression import ridge
 
 
 def score_pairs(problem: Problem, source: int, codes: np.ndarray | None, trial: Trial) -> list[dict[str, Any]]:
@@ -19,7 +18,7 @@ def score_pairs(problem: Problem, source: int, codes: np.ndarray | None, trial: 
         known = source if source in link.views else link.views[0]
         target = sum(link.views) - known
         points = [view.points for view in problem.views]
-        points[target] = ridge(points[target][used.end(target)], points[known][used.end(known)], points[target])
+        points[target] = _ridge(points[target][used.end(target)], points[known][used.end(known)], points[target])
         for method, own in (("dta", trial), ("ridge", replace(trial, points=points))):
             shares = []
             for view, other in (link.views, link.views[::-1]):
@@ -41,3 +40,12 @@ def score_pairs(problem: Problem, source: int, codes: np.ndarray | None, trial: 
                 scores["label_accuracy"] = (votes.argmax(axis=1) == truth).astype(float)
             rows.append(scores)
     return rows
+
+
+def _ridge(inputs: np.ndarray, outputs: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """Predict the outputs at `queries`, with the penalty that has the least leave-one-out error."""
+    from sklearn.linear_model import RidgeCV
+
+    penalties = np.geomspace(1e-4, 1e2, 19) * (len(inputs) * inputs.var(axis=0, dtype=np.float64).sum() or 1)
+    fitted = RidgeCV(penalties).fit(inputs.astype(np.float64), outputs)
+    return fitted.predict(queries).reshape(len(queries), -1).astype(np.float32)
