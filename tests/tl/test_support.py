@@ -132,3 +132,12 @@ def test_a_few_anchors_that_keep_together_vouch_for_a_type_that_is_common_in_the
     query = np.r_[anchors, 1230 : len(kinds)]
     fitted = dta.DTA().fit(first[:1230], second[query], np.column_stack([anchors, np.arange(len(anchors))]))
     assert (fitted.statuses_[1] == "no_counterpart")[kinds[query] == 0].mean() < 0.1
+
+
+def test_a_cell_with_extreme_components_is_refused_by_name(cite):
+    mdata = new_mudata({mod: adata[:200].copy() for mod, adata in cite.items()})
+    dta.pp.reduce(mdata)
+    mdata["rna"].obsm["X_reduced"][7] *= 1e8
+    with pytest.raises(ValueError, match=f"{mdata['rna'].obs_names[7]}.*far out"):
+        dta.tl.align(mdata, anchors=mdata.obs_names[::4], use_rep="X_reduced")
+    assert "dta" not in mdata.uns

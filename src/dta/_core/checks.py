@@ -15,6 +15,7 @@ from dta._core.reduce.survey import Survey
 
 #: With one anchor every cell's walk points the same way, and the cosine cost is zero throughout.
 FEWEST_ANCHORS = 2
+_FARTHEST = 10_000
 _SHOWN = 5
 
 
@@ -120,6 +121,7 @@ def as_points(chunks: Chunks, cells: Cells) -> np.ndarray:
 
 def checked_view(points: np.ndarray, empty: np.ndarray, graph: Any, weights: Any, cells: Cells) -> View:
     """Assemble one view, checking the user's graph and masses if there are any."""
+    _check_scale(points, empty, cells)
     return View(
         points,
         None if graph is None else _checked_graph(graph, cells),
@@ -127,6 +129,20 @@ def checked_view(points: np.ndarray, empty: np.ndarray, graph: Any, weights: Any
         empty if empty.any() else None,
         cells.owner,
     )
+
+
+def _check_scale(points: np.ndarray, empty: np.ndarray, cells: Cells) -> None:
+    """Refuse a few cells so far out that single precision could no longer tell the others apart."""
+    rows = np.flatnonzero(~empty)
+    sample = points[rows[:: len(rows) // 1000 + 1]].astype(np.float64)
+    centre = np.median(sample, axis=0)
+    if reach := _FARTHEST * np.quantile(np.abs(sample - centre).max(axis=1), 0.95, method="lower"):
+        far = np.flatnonzero(((points > centre + reach) | (points < centre - reach)).any(axis=1) & ~empty)
+        if len(far):
+            raise ValueError(
+                f"The values of {cells.describe(far)} lie over {_FARTHEST:,} times as far out as those of most cells. "
+                "Remove those cells, or mend their values."
+            )
 
 
 def _checked_graph(graph: Any, cells: Cells) -> sp.csr_array:
