@@ -93,7 +93,7 @@ def _in_each(mdata: MuData, sides: list[Cells], names: pd.Index) -> list[pd.Inde
     found = [rows_in(cells.names, names) >= 0 for cells in sides]
     known = np.sum(found, axis=0) >= 2
     if not known.all():
-        known = sum(names.isin(adata.obs_names).astype(int) for adata in mdata.mod.values()) >= 2
+        known = np.sum([names.isin(adata.obs_names) for adata in mdata.mod.values()], axis=0) >= 2
     return [names.where(own | ~known) for own in found]
 
 

@@ -10,6 +10,7 @@ from dta._core.predict.imputation import Imputer, Validator
 from dta._core.predict.voting import Voters
 from dta._core.reduce.chunks import dense
 from dta._data.cells import stack_tables
+from dta._data.joining import table_of
 from dta._data.labels import has_labels, labelled_side, read_labels
 from dta._data.measurements import measurements, read_columns
 from dta._data.problem import known_pairs, read_problem
@@ -56,9 +57,8 @@ def imputed(
         predicted[:, block] = np.concatenate([imputer(known, measured) for imputer in imputers])[first]
         if validator is not None:
             scores[:, block] = validator(known, measured)
-    var = donor.adata.var.iloc[columns].assign(
-        held_out_correlation=scores[0], held_out_correlation_within_types=scores[1]
-    )
+    var = table_of(donor.adata, "var").iloc[columns]
+    var = var.assign(held_out_correlation=scores[0], held_out_correlation_within_types=scores[1])
     embedding = np.concatenate([side.embedding for side in targets])[first]
     return AnnData(predicted, obs=obs[first].copy(), var=var, obsm={result.keys.embedding: embedding})
 

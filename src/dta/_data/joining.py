@@ -76,15 +76,13 @@ def join_sets(
     without_x = keep_layers and all(adata.X is None for adata in sets.values())
     result = AnnData(None if without_x else joined(layer), obs=stacked, var=var, uns={"feature_matching": matching})
     result.varm["measured"] = pd.DataFrame(measured.T, var.index, [_stored_name(name) for name in sets])
-    for key in next(iter(sets.values())).layers if keep_layers else ():
+    for key in list(next(iter(sets.values())).layers.keys()) if keep_layers else ():
         if key is not None and all(key in adata.layers for adata in sets.values()):
             result.layers[key] = joined(key)
-    first, *others = (adata.uns.get("log1p") for adata in sets.values())
+    logs = [adata.uns["log1p"] for adata in sets.values() if isinstance(adata.uns.get("log1p"), Mapping)]
     # scanpy's record describes `.X`, and loses a base of None on disk.
-    if layer is None and all(
-        isinstance(own, Mapping) and own.get("base") == first.get("base") for own in (first, *others)
-    ):
-        result.uns["log1p"] = dict(first)
+    if layer is None and len(logs) == len(sets) and len({own.get("base") for own in logs}) == 1:
+        result.uns["log1p"] = dict(logs[0])
     return result
 
 
@@ -157,7 +155,7 @@ def _stored_name(name: str) -> str:
 
 def measured_features(adata: AnnData) -> tuple[np.ndarray, np.ndarray] | None:
     """Give each cell's data set as a code, and sets by features what they measured; None if nothing is missing."""
-    record = adata.varm.get("measured")
+    record: Any = adata.varm.get("measured")
     if not hasattr(record, "columns") or "dataset" not in adata.obs:
         return None
     codes, names = pd.factorize(table_of(adata, "obs")["dataset"], use_na_sentinel=False)

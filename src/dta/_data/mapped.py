@@ -192,7 +192,8 @@ def _imputed(
                 np.flatnonzero(support[donor.mod] >= LEAST_SUPPORT),
                 anchors,
             )
-            values = imputer(np.nan_to_num(donor.adata.X), ~np.isnan(donor.adata.X))[: len(embedding)]
+            known = np.asarray(donor.adata.X)
+            values = imputer(np.nan_to_num(known), ~np.isnan(known))[: len(embedding)]
             frames[donor.mod] = pd.DataFrame(values, adata.obs_names, donor.adata.var_names)
     if not frames:
         return None

@@ -71,9 +71,9 @@ def measurements(result: Result, side: Side, layer: str | None = None, *, normal
     if layer is None and fitted.get("layer", "") in side.adata.layers:
         layer = fitted["layer"]
     if "reference" in result.record:  # which holds normalised values, and NaN for those not measured
-        missing = np.isnan(side.adata.X)
+        missing = np.isnan(values := np.asarray(side.adata.X))
         patterns, codes = np.unique(missing, axis=0, return_inverse=True)
-        return Values(Chunks.of(np.nan_to_num(side.adata.X)), codes, ~patterns)
+        return Values(Chunks.of(np.nan_to_num(values)), codes, ~patterns)
     recipe = fitted["recipe"] if fitted["recipe"] in RECIPES else None
     batch = result.batches(side)
     return open_values(side.adata, side.mod, layer=layer, recipe=recipe, batch=batch, normalize=normalize)

@@ -15,6 +15,7 @@ from dta._core.memory import require_memory
 from dta._core.predict.holdout import MAX_CELLS
 from dta._data.cells import annotations, as_list, batches, stack_tables
 from dta._data.features import are_peaks, find_features
+from dta._data.joining import table_of
 from dta._data.keys import COLUMNS, FORMAT_VERSION
 from dta._data.labels import labelled_side, read_labels
 from dta._data.measurements import feature_values, named_columns
@@ -104,7 +105,7 @@ def fitted_var(result: Result, side: Side) -> pd.DataFrame:
     names = pd.Index(recipe.get("features", ()), dtype=object)
     if "var" in recipe:
         return pd.DataFrame(recipe["var"]).set_axis(names)
-    var = side.adata.var
+    var = table_of(side.adata, "var")
     if not (var.index.is_unique and names.isin(var.index).all()):
         return pd.DataFrame(index=names)
     return var.select_dtypes(exclude=["number", "bool"]).reindex(names)
@@ -133,7 +134,7 @@ def _landmarks(
     result: Result, side: Side, rows: np.ndarray, labels: Sequence[str], features: Sequence[str], places: np.ndarray
 ) -> AnnData:
     adata, keys = side.adata, result.keys
-    table = adata.obs if side.mod is None else annotations(result.data, side.mod)
+    table = table_of(adata, "obs") if side.mod is None else annotations(result.data, side.mod)
     others = [None, *(own.mod for own in result.sides)]
     ours = [keys.column(name, other) for name in COLUMNS for other in others if name not in ("partner", "cost")]
     wanted = dict.fromkeys([*labels, *map(keys.column, labels), *result.batch_keys(side), *ours])
@@ -144,8 +145,7 @@ def _landmarks(
     values = feature_values(result, side, columns)[rows] if len(columns) else np.empty((len(rows), 0), np.float32)
     projections = [keys.projection(str(mod)) for mod in others[1:]]
     slots = [keys.embedding, keys.points, keys.uncorrected, keys.checksum, *projections]
-    obsm = {name: np.asarray(adata.obsm[name])[rows] for name in slots if name in adata.obsm}
+    obsm: dict[str, Any] = {name: np.asarray(adata.obsm[name])[rows] for name in slots if name in adata.obsm}
     colors = {f"{name}_colors": adata.uns[f"{name}_colors"] for name in wanted if f"{name}_colors" in adata.uns}
-    return AnnData(
-        values, obs=obs.copy(), var=adata.var.iloc[columns].copy(), obsm=obsm | {keys.map: places}, uns=colors
-    )
+    obsm[keys.map] = places
+    return AnnData(values, obs=obs.copy(), var=adata.var.iloc[columns].copy(), obsm=obsm, uns=colors)

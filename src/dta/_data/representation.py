@@ -83,7 +83,7 @@ def represent(
         points, made = as_points(chunks, cells), adata.uns.get(use_rep)
         record |= {"recipe": "none", "n_comps": points.shape[1]}
         if _describes(made, adata.obs_names, points):  # by `pp.reduce`, so new cells can follow
-            record = {key: value for key, value in made.items() if key != "probes"}
+            record = {key: value for key, value in adata.uns[use_rep].items() if key != "probes"}
         return Representation(points, survey.empty, survey.shuffled(rng), record | {"use_rep": use_rep})
 
     source = open_source(adata, cells, layer, batch, rng)

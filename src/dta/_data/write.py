@@ -18,7 +18,7 @@ from dta._core.checks import listing
 from dta._core.correct.counterparts import Matching
 from dta._core.linalg import reindex
 from dta._core.model import STATUS_NAMES, Alignment, Coupling, Link, Partners, View
-from dta._data.cells import rows_in
+from dta._data.cells import adata_of, rows_in
 from dta._data.edits import Edit, apply, check_name, current_cells, writable
 from dta._data.keys import COLUMNS, FORMAT_VERSION, Keys, pair_name
 from dta._progress import logger
@@ -65,7 +65,7 @@ def warn_of_replacing(data: AnnData | MuData, key: str, mods: Sequence[str] = ()
             "all the modalities aligns them in one space."
         )
     for mod in mods:
-        if is_record(data.mod[mod].uns.get(key)):
+        if is_record(adata_of(data, mod).uns.get(key)):
             warn(f"This overwrites the batch correction {key!r} of modality {mod!r}. Another `key_added` keeps both.")
 
 

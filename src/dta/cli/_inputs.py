@@ -11,7 +11,7 @@ from mudata import MuData
 
 from dta._core.checks import listing
 from dta._data.cells import annotations, as_list, modality
-from dta._data.joining import batches_within, check_feature_map, join_sets, with_columns
+from dta._data.joining import batches_within, check_feature_map, join_sets, table_of, with_columns
 from dta._data.recipe_choice import named_recipe
 from dta._mudata import new_mudata
 from dta._warn import warn
@@ -59,7 +59,7 @@ def batches_together(texts: Sequence[Any], mod: str | None, batch_key: Any, feat
     adata.obsm = dict(embeddings.obsm)
     if "dataset" in filled:
         # The user's batches keep their column, and what is missing must then be told from the zeros.
-        adata.obs["dataset"] = adata.obs.pop("original_dataset")
+        adata.obs["dataset"] = table_of(adata, "obs").pop("original_dataset")
         del adata.varm["measured"]
     return adata
 
@@ -150,7 +150,8 @@ def _choose(mdata: MuData, mods: list[str | None]) -> list[str]:
 
 
 def _feature_types(adata: AnnData) -> list[str]:
-    return list(map(str, adata.var["feature_types"].dropna().unique())) if "feature_types" in adata.var else []
+    var = table_of(adata, "var")
+    return list(map(str, var["feature_types"].dropna().unique())) if "feature_types" in var else []
 
 
 def _name(adata: AnnData, file: Path) -> str:

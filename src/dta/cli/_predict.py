@@ -6,6 +6,7 @@ from typing import Any
 from anndata import AnnData
 
 import dta
+from dta._data.joining import table_of
 from dta.cli._options import REPEATED, SEVERAL, add, add_outputs, chosen, result_command
 from dta.cli._output import check_outputs, save, save_result
 from dta.cli._report import summary
@@ -45,7 +46,7 @@ def impute(args: Namespace) -> None:
         raise ValueError("Say what to predict: --features, or --source for all features of a modality.")
     options = chosen(args, "features", "source", "target", "labels_key", "layer", "key")
     adata = dta.tl.impute(data, normalize=not args.no_normalize, rng=args.seed, **options)
-    values, scores = adata.to_df().rename_axis("cell"), adata.var.filter(like="held_out_correlation")
+    values, scores = adata.to_df().rename_axis("cell"), table_of(adata, "var").filter(like="held_out_correlation")
     quality = {"features": scores.assign(n_predicted=values.count().to_numpy()).rename_axis("feature").reset_index()}
     print(f"Predicted {adata.n_vars:,} features for {values.notna().any(axis=1).sum():,} of {adata.n_obs:,} cells")
     print(summary(quality))

@@ -63,7 +63,7 @@ def map_cells(args: Namespace) -> None:
 
     def table() -> pd.DataFrame:
         cells = cell_table(sides, args.key, args.batch_key or [], names)
-        imputed = query.obsm.get(result.keys.imputed, query.obs[[]])
+        imputed: Any = query.obsm.get(result.keys.imputed, query.obs[[]])
         return pd.concat([cells, imputed.add_prefix("imputed_").set_axis(cells.index)], axis=1)
 
     save(args, query, quality, table, lambda: dta.pl.embedding(atlas, [*names, "status"], query=query, key=args.key))

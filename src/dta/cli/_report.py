@@ -9,6 +9,7 @@ from mudata import MuData
 import dta
 from dta._core.model import STATUS_NAMES
 from dta._data.cells import annotations
+from dta._data.joining import table_of
 from dta._data.keys import Keys
 from dta._data.result import read_result
 
@@ -75,7 +76,7 @@ def cell_table(
     """Give a row for each cell of each side: its own `columns`, status, support and the transferred labels `names`."""
     tables = []
     for mod, adata in sides.items():
-        obs = adata.obs if data is None or mod is None else annotations(data, mod)
+        obs = table_of(adata, "obs") if data is None or mod is None else annotations(data, mod)
         wanted = ["dataset", "cell", *columns, *map(Keys(key).column, ("status", "support", "novelty"))]
         for name in _transferred(adata, key) if names is None else names:
             wanted += [adata.uns[name]["params"]["labels_key"], name, f"{name}_probability"]

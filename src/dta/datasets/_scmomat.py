@@ -99,7 +99,7 @@ def asap_pbmc() -> AnnData:
         obs = obs.assign(batch=f"b{number}", assay=assay, condition=condition).add_prefix(f"b{number}_", axis="index")
         parts.append(_counts(f"ASAP-PBMC/PxC{number}.npz", obs, "ASAP-PBMC/proteins.txt"))
     adata = ad.concat(parts)
-    adata.obs = adata.obs[["batch", "assay", "condition", "cell_type", "cluster"]].astype("category")
+    adata.obs = pd.DataFrame(adata.obs[["batch", "assay", "condition", "cell_type", "cluster"]]).astype("category")
     adata.var["feature_types"] = pd.Categorical(["Antibody Capture"] * adata.n_vars)
     return adata
 

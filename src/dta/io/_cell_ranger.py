@@ -26,7 +26,8 @@ def read_h5(path: Path) -> AnnData:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Import from `scanpy.io`")  # which scanpy 1.11 lacks
         parts = {genome: sc.read_10x_h5(path, genome=genome, gex_only=False) for genome in genomes}
-    return parts[None] if None in parts else ad.concat(parts, axis="var", join="outer", label="genome")
+    named = {genome: part for genome, part in parts.items() if genome}
+    return parts[None] if None in parts else ad.concat(named, axis="var", join="outer", label="genome")
 
 
 def mtx_files(path: Path) -> list[Path]:

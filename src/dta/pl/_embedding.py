@@ -98,8 +98,9 @@ def embedding(
 def _of_query(query: Result, name: str) -> tuple[str, pd.Categorical | np.ndarray]:
     """Read what mapped cells have or were given under `name`, with a title that tells which."""
     adata, transferred = query.sides[0].adata, transferred_name(query, name)
-    if name not in adata.obs and name in adata.obsm.get(query.keys.imputed, ()):
-        return f"{name} (imputed)", adata.obsm[query.keys.imputed][name].to_numpy()
+    imputed: Any = adata.obsm.get(query.keys.imputed, ())
+    if name not in adata.obs and name in imputed:
+        return f"{name} (imputed)", imputed[name].to_numpy()
     name = transferred if name not in adata.obs and transferred in adata.obs else name
     return name, stacked_values(query, name)
 
