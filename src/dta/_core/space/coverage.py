@@ -13,6 +13,7 @@ from dta._core.space.border import sharpen
 
 _NEIGHBORS = 15
 _PROBES = 22
+_PLENTY = 300
 #: A graph has this many nodes for each anchor, within bounds, so that a short walk can expect to meet some.
 _NODES_PER_ANCHOR, _FEWEST_NODES = 30, 3000
 
@@ -71,7 +72,10 @@ def support(
     found, expected = _counts(walk, cells, anchors, model.steps, rng)
     # Anchors come from a sample with proportions of its own, so a neighbourhood is held against its surroundings.
     expected[:-1] *= np.minimum(1.3 * (found[-1] + 2) / (expected[-1] + 2), 1)
-    doubt = expit(model.prior + weights * (np.max(list(map(model.absent, found, expected)), axis=0) - model.prior))
+    evidence = np.max(list(map(model.absent, found, expected)), axis=0) - model.prior
+    # With few anchors, even the longest walk sees only part of the gap that a whole population leaves.
+    evidence *= np.clip((_PLENTY / max(anchors.sum(), 1)) ** 0.2, 1, 1.4)
+    doubt = expit(model.prior + weights * evidence)
     for _ in range(2):  # neighbours vote, which moves the border to the graph's bottlenecks
         doubt = expit(1.5 * logit(np.clip(walk.smooth(doubt[:, None].astype(np.float32), 2)[:, 0], 1e-3, 0.999)) + 0.4)
     if anchors.any():
