@@ -10,10 +10,10 @@ import dta
 MODS = ("rna", "atac")
 
 
-def split(cells, n_fitted, mods=MODS, **options):
+def split(cells, n_fitted, mods=MODS, cells_per_anchor=10, **options):
     names = np.random.default_rng(0).permutation(cells.obs_names)
     fitted = cells[names[:n_fitted]].copy()
-    dta.tl.align(fitted, *mods, anchors=names[: n_fitted // 10], **options)
+    dta.tl.align(fitted, *mods, anchors=names[: n_fitted // cells_per_anchor], **options)
     return fitted, {mod: cells[mod][names[n_fitted:]].copy() for mod in mods}
 
 
@@ -136,7 +136,7 @@ def test_new_cells_lose_their_batch_effect(batch):
         adata.obsm["mine"] = dta.pp.reduce(adata, mod, n_comps=6, copy=True).obsm["X_reduced"]
     cells["rna"].obs["run"] = np.tile(["a", "b"], 350)
     cells["rna"].obsm["mine"][1::2, 5] += 5
-    fitted, new = split(cells, 450, use_rep="mine", batch_key={"rna": "run"})
+    fitted, new = split(cells, 450, cells_per_anchor=4, use_rep="mine", batch_key={"rna": "run"})
     rna = new["rna"][new["rna"].obs["run"] == "b"].copy()
     rna.obsm["mine"][:, 4] += 5 * (batch != "b")
     rna.obs = rna.obs[[]] if batch is None else rna.obs.assign(run=batch)

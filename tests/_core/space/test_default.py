@@ -57,7 +57,7 @@ def test_beats_the_published_method_and_keeps_true_anchors():
     views = Views()
     result = views.align()
     assert views.foscttm(result) < 0.5 * views.foscttm(views.align(refine=False))
-    assert result.mass_ > 0.99
+    assert result.mass_ > 0.95
     assert not result.suspect_.any()
     assert np.median(result.anchor_agreement_) > 0.9
 

@@ -22,6 +22,8 @@ _STEPS = 10
 _TAIL = 8
 #: From this product of agreement and overlap, several populations fit at once.
 _CONVINCING = 0.45
+#: A batch that reaches and repeats this much of the pool is not one of its populations.
+_MOST = 0.55
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,10 @@ def _search(
     for fit in sorted(fits, key=lambda fit: fit.score):
         # A few cells cannot show their structure, and get the benefit of the doubt.
         credit = min(2 * (len(fit.points) * (fit.agreement + 0.1) + 30) / (len(fit.points) + 60), 1)
-        within_reach = fit.length <= credit * reach or fit.agreement * fit.overlap > _CONVINCING
+        short = fit.length <= credit * reach
+        if short and min(fit.agreement, fit.overlap) > _MOST:
+            return fit
+        within_reach = short or fit.agreement * fit.overlap > _CONVINCING
         if within_reach and not _could_be_another_population(starts[0][:_BATCH_CELLS], fit, pool, gap):
             return fit
     return None
