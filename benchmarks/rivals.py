@@ -51,7 +51,8 @@ def decomposed(adata: AnnData, kind: str) -> np.ndarray:
     import scanpy as sc
 
     if kind == "atac":
-        return TruncatedSVD(COMPONENTS + 1, random_state=0).fit_transform(adata.X)[:, 1:]
+        # At unit length, since peaks are compared by cosine.
+        return normalize(TruncatedSVD(COMPONENTS + 1, random_state=0).fit_transform(adata.X)[:, 1:])
     sc.pp.pca(adata, min(COMPONENTS, adata.n_vars - 1))
     return adata.obsm["X_pca"]
 
