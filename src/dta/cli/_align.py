@@ -67,7 +67,7 @@ def add_commands(commands: Any) -> None:
     group.add_argument(
         "--cross-validate",
         action="store_true",
-        help="also score hidden anchors, which takes some twenty more alignments",
+        help="also score hidden anchors at several numbers of anchors",
     )
     add(group, "seed")
 
