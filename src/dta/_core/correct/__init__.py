@@ -60,7 +60,9 @@ def correct(
     """
     result = Correction(points, np.full(len(points), -1))
     before, seen = points, np.zeros(len(points), np.intp)
-    columns = sorted(covariates.batches, key=lambda codes: (codes.max(), renumbered(codes, order)[order].tobytes()))
+    columns = covariates.batches
+    if len(columns) > 1:  # breaking a tie takes a pass over all cells
+        columns = sorted(columns, key=lambda codes: (codes.max(), renumbered(codes, order)[order].tobytes()))
     for column in columns:
         joint = crossed(seen, column)
         # Columns interact, which can be measured wherever their combinations are large.

@@ -48,7 +48,8 @@ def bridge_column(
         if (batches and apart) or not is_shifted(points[own[:400]], unpaired, rng):
             continue
         # Another tissue varies as widely as the anchors, on other axes. It is tried as a batch, and then refused.
-        if is_broad(unpaired, points[own]) or unpaired.var(axis=0).sum() > 0.9 * points[own].var(axis=0).sum():
+        anchors = points[own]
+        if is_broad(unpaired, anchors) or unpaired.var(axis=0).sum() > 0.9 * anchors.var(axis=0).sum():
             column[own] = number
     return column if column.any() else None
 
