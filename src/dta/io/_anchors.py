@@ -9,9 +9,8 @@ from pathlib import Path
 import pandas as pd
 from mudata import MuData
 
-from dta._core.checks import listing
 from dta._data.anchors import named_rows
-from dta._data.cells import cells_of, check_unique, modality
+from dta._data.cells import cells_of, check_unique, choose_modalities, modality
 from dta.io._flags import true_rows
 from dta.io._table import MISSING, Column, read_columns
 
@@ -48,7 +47,9 @@ def read_anchors(
     ...     dta.io.read_anchors(f"{folder}/anchors.csv", mdata).shape
     (20, 2)
     """
-    mods = _modalities(mdata, (mod1, mod2, *mods))
+    if mod1 is None and mod2 is None and "rna" in getattr(mdata, "mod", ()):
+        mod1 = "rna"  # first, wherever the object has it
+    mods = tuple(choose_modalities(mdata, mod1, mod2, *mods))
     sides = [cells_of(modality(mdata, mod), mod) for mod in mods]
     columns = read_pairs(Path(path).expanduser(), mods, [set(cells.names) for cells in sides])
     for cells, wanted in zip(sides, columns, strict=True):
@@ -75,18 +76,6 @@ def read_pairs(path: Path, labels: Sequence[str], names: Sequence[Set[str]]) -> 
                 for side, own in zip(sides, names, strict=True):
                     side[row] = name if name in own else None
     return sides
-
-
-def _modalities(mdata: MuData, named: Sequence[str | None]) -> tuple[str, ...]:
-    present = list(getattr(mdata, "mod", ()))
-    defaults = ["rna", "atac"]
-    if len(present) == 2 and set(present) != set(defaults):
-        defaults = sorted((mod for mod in present if mod not in named), key=lambda mod: mod != "rna")
-        defaults = [mod or defaults.pop(0) for mod in named[:2]]
-    mods = tuple(defaults[place] if mod is None else mod for place, mod in enumerate(named))
-    if len(set(mods)) < len(mods):
-        raise ValueError(f"The modalities {listing(mods)} repeat. Name each once.")
-    return mods
 
 
 def _titled(columns: list[Column], labels: Sequence[str], names: Set[str]) -> list[Column]:
