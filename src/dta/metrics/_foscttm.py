@@ -7,16 +7,7 @@ from mudata import MuData
 from numpy.typing import ArrayLike
 
 from dta._core.predict.ranks import count_closer
-from dta.metrics._inputs import (
-    Space,
-    coordinates,
-    hidden_pairs,
-    matched_arrays,
-    placed,
-    read_pair,
-    refuse_arrays,
-    rows_to_score,
-)
+from dta.metrics._inputs import Space, coordinates, hidden_pairs, matched_arrays, placed, read_pair, rows_to_score
 
 
 def foscttm(
@@ -67,8 +58,7 @@ def foscttm(
     True
     """
     if isinstance(data, MuData):
-        refuse_arrays(data, other=other)
-        result, side = read_pair(data, key, mods)
+        result, side = read_pair(data, key, mods, other=other)
         first, second = coordinates(result, side, space)
         rows, partners = hidden_pairs(result, side)
         first, second = first[rows], second[partners]

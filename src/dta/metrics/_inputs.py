@@ -40,15 +40,16 @@ def matched_arrays(data: ArrayLike, other: ArrayLike | None) -> tuple[np.ndarray
     return first, second
 
 
-def refuse_arrays(mdata: MuData, **arrays: object) -> None:
-    """Refuse arguments that a stored result would leave unused."""
-    for name, value in arrays.items():
+def read_pair(
+    mdata: MuData, key: str, mods: Sequence[str] | None, named: str | None = None, **for_arrays: object
+) -> tuple[Result, Side]:
+    """Open two modalities of an alignment, and give the first. By default the pair includes the one `named`.
+
+    `for_arrays` are the caller's arguments that a stored result would leave unused, and are refused.
+    """
+    for name, value in for_arrays.items():
         if value is not None:
             raise ValueError(f"`{name}` goes with an array. A {type(mdata).__name__} holds both sides; leave it out.")
-
-
-def read_pair(mdata: MuData, key: str, mods: Sequence[str] | None, named: str | None = None) -> tuple[Result, Side]:
-    """Open two modalities of an alignment, and give the first. By default the pair includes the one `named`."""
     result = read_alignment(mdata, key)
     if "reference" in result.record:
         raise ValueError("A reference holds only a sample of the cells. Score the object that it was made from.")

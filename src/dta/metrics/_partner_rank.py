@@ -8,7 +8,7 @@ from mudata import MuData
 from numpy.typing import ArrayLike
 
 from dta._core.predict.ranks import count_closer
-from dta.metrics._inputs import as_matrix, hidden_pairs, read_pair, refuse_arrays, rows_to_score
+from dta.metrics._inputs import as_matrix, hidden_pairs, read_pair, rows_to_score
 
 
 def partner_rank(
@@ -55,8 +55,7 @@ def partner_rank(
     {'mean': 0.67, 'median': 0.0, 'matched': 0.75}
     """
     if isinstance(data, MuData):
-        refuse_arrays(data, assigned=assigned, true=true)
-        result, side = read_pair(data, key, mods)
+        result, side = read_pair(data, key, mods, assigned=assigned, true=true)
         rows, truth = hidden_pairs(result, side)
         points, given = result.opposite(side).points, result.partners(side)[rows]
     else:

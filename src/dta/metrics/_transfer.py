@@ -20,7 +20,6 @@ from dta.metrics._inputs import (
     matched_arrays,
     placed,
     read_pair,
-    refuse_arrays,
 )
 
 
@@ -81,10 +80,9 @@ def label_transfer_accuracy(
         truth = _labels(labels, "labels", len(queries))
         return _vote(queries, truth, voters, _labels(reference_labels, "reference_labels", len(voters)), n_neighbors)
 
-    refuse_arrays(data, reference=reference, reference_labels=reference_labels)
+    result, _ = read_pair(data, key, mods, source, reference=reference, reference_labels=reference_labels)
     if not isinstance(labels, str):
         raise ValueError("For a MuData, `labels` is the name of an `.obs` column.")
-    result, _ = read_pair(data, key, mods, source)
     scores = []
     for voting in result.sides if source is None else [result.side(source)]:
         sides = result.opposite(voting), voting
@@ -134,8 +132,7 @@ def feature_mapping_error(
     1.0
     """
     if isinstance(data, MuData):
-        refuse_arrays(data, other=other)
-        result, first = read_pair(data, key, mods, target)
+        result, first = read_pair(data, key, mods, target, other=other)
         side = first if target is None else result.opposite(result.side(target))
         projection, points = coordinates(result, side, "projection")
         rows, partners = hidden_pairs(result, side)
