@@ -25,12 +25,6 @@ class Cells:
     rows: tuple[np.ndarray, np.ndarray]
 
 
-def require_positive(**values: int) -> None:
-    """Refuse sizes that are not whole numbers of at least one."""
-    for name, value in values.items():
-        check_count(name, value)
-
-
 def split_sizes(n_cells: int | Sequence[int], private: float | Sequence[float], n_sides: int) -> np.ndarray:
     """Count each side's shared (first row) and private (second row) cells."""
     for name, value in (("n_cells", n_cells), ("private", private)):
@@ -38,7 +32,7 @@ def split_sizes(n_cells: int | Sequence[int], private: float | Sequence[float], 
             raise ValueError(f"`{name}` takes one value or {n_sides}, not {value!r}.")
     sizes, shares = np.broadcast_to(n_cells, n_sides), np.broadcast_to(private, n_sides)
     for size in sizes.tolist():
-        require_positive(n_cells=size)
+        check_count("n_cells", size)
     if not ((shares >= 0) & (shares < 1)).all():
         raise ValueError(f"`private` is a share of the cells, at least 0 and under 1, not {private!r}.")
     n_private = np.minimum(np.rint(sizes * shares).astype(int), sizes - 1)

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 from mudata import MuData
 
-from dta._core.checks import check_choice
-from dta.datasets._cells import Seed, assemble, draw_cells, draw_types, modality, name_types, require_positive
+from dta._core.checks import check_choice, check_count
+from dta.datasets._cells import Seed, assemble, draw_cells, draw_types, modality, name_types
 from dta.datasets._counts import draw_counts
 
 _N_PROGRAMS = 16
@@ -90,7 +90,9 @@ def multiome(
     """
     check_choice("mod2", mod2, ("atac", "protein"))
     n_features = _ASSAYS[mod2].n_features if n_features is None else n_features
-    require_positive(n_genes=n_genes, n_features=n_features, n_types=n_types)
+    check_count("n_genes", n_genes)
+    check_count("n_features", n_features)
+    check_count("n_types", n_types)
     rng = np.random.default_rng(rng)
     cells = draw_cells(n_cells, private, rng)
     types = draw_types(cells.owner, np.geomspace(3, 1, n_types), rng)

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 from mudata import MuData
 
+from dta._core.checks import check_count
 from dta.datasets._cells import (
     SHARED,
     Seed,
@@ -18,7 +19,6 @@ from dta.datasets._cells import (
     modality,
     name_types,
     numbered,
-    require_positive,
     split_sizes,
 )
 from dta.datasets._counts import draw_counts
@@ -129,7 +129,7 @@ def splatter_batches(
     >>> adata.n_obs, int(adata.obs["private"].sum())
     (300, 20)
     """
-    require_positive(n_batches=n_batches)
+    check_count("n_batches", n_batches)
     rng = np.random.default_rng(rng)
     genes = _draw_genes(n_genes, n_types, n_batches, rng)
     n_shared, n_private = split_sizes(n_cells, private, n_batches)
@@ -151,7 +151,8 @@ def splatter_batches(
 
 
 def _draw_genes(n_genes: int, n_types: int, n_batches: int, rng: np.random.Generator) -> _Genes:
-    require_positive(n_genes=n_genes, n_types=n_types)
+    check_count("n_genes", n_genes)
+    check_count("n_types", n_types)
     means = rng.gamma(0.6, 1 / 0.3, n_genes)
     shape = (n_types + n_batches, n_genes)
     changes = np.where(rng.random(shape) < _MARKER_SHARE, _factors(0.7, 0.4, shape, rng), 1)
