@@ -35,13 +35,13 @@ def stacked_values(result: Result, name: str) -> pd.Categorical | np.ndarray:
     """Read "modality", "status", "support", an `.obs` column or a feature; missing where a side lacks it."""
     sides = result.sides
     if name == "modality" and len(sides) > 1:
-        return pd.Categorical.from_codes(
-            np.repeat(np.arange(len(sides)), [side.adata.n_obs for side in sides]), [side.mod for side in sides]
-        )
+        codes = np.repeat(np.arange(len(sides)), [side.adata.n_obs for side in sides])
+        return pd.Categorical.from_codes(codes, [side.mod for side in sides])
     if name == origin(result) and len(keys := result.batch_keys(sides[0])) > 1:
         return combined([batches(result.data, None, column) for column in keys])
     short = name.removeprefix(result.keys.column(""))
-    if short in ("status", "support") and (short != name or not _anywhere(result, name)):
+    is_users_column = short == name and any(has_annotation(result.data, side.mod, name) for side in sides)
+    if short in ("status", "support") and not is_users_column:
         values = np.concatenate([getattr(side, short) for side in sides])
         return pd.Categorical.from_codes(values, STATUS_NAMES) if short == "status" else values
     for read in (_column, _feature):
@@ -66,7 +66,7 @@ def stacked_matches(result: Result) -> np.ndarray:
     """Give the pairs of stacked rows that any of the couplings joins."""
     found = []
     for places in list(combinations(range(len(result.sides)), 2)) or [(0, 0)]:
-        pair = result if len(result.sides) < 3 else result.pair(*(result.sides[place].mod for place in places))
+        pair = result.pair(*(result.sides[place].mod for place in places))
         found.append(stacked_rows(result, np.array(places), np.column_stack(pair.coupling.nonzero())))
     return np.concatenate(found)
 
@@ -90,10 +90,6 @@ def stacked_basis(result: Result, basis: str | np.ndarray) -> np.ndarray:
     return places[:, :2]
 
 
-def _anywhere(result: Result, column: str) -> bool:
-    return any(has_annotation(result.data, side.mod, column) for side in result.sides)
-
-
 def _own_name(result: Result, side: Side, name: str) -> str | None:
     """Resolve `<modality>:<name>`, which means nothing to the other modalities."""
     others = tuple(f"{other.mod}:" for other in result.sides if other is not side)
@@ -115,17 +111,13 @@ def _feature(result: Result, side: Side, name: str) -> pd.Series | None:
 
 
 def _joined(found: list[pd.Series | None], sides: tuple[Side, ...]) -> pd.Categorical | np.ndarray:
-    if all(values is None or values.dtype.kind in "iuf" for values in found):
-        return np.concatenate(
-            [
-                np.full(side.adata.n_obs, np.nan) if values is None else values.to_numpy(np.float64, na_value=np.nan)
-                for values, side in zip(found, sides, strict=True)
-            ]
-        )
-    parts = [
-        pd.Categorical([None] * side.adata.n_obs if values is None else values).remove_unused_categories()
+    columns = [
+        pd.Series(np.nan, side.cells.names) if values is None else values
         for values, side in zip(found, sides, strict=True)
     ]
+    if all(column.dtype.kind in "iuf" for column in columns):
+        return np.concatenate([column.to_numpy(np.float64, na_value=np.nan) for column in columns])
+    parts = [pd.Categorical(column).remove_unused_categories() for column in columns]
     names = pd.Index(list(dict.fromkeys(str(name) for part in parts for name in part.categories)))
     codes = [np.append(names.get_indexer(part.categories.map(str)), -1)[part.codes] for part in parts]
     return pd.Categorical.from_codes(np.concatenate(codes), names)

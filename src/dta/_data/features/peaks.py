@@ -38,13 +38,10 @@ def overlaps(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
         side[["chrom", "start", "end"]].reset_index(drop=True).astype({"chrom": object}) for side in (first, second)
     ]
     found = bioframe.overlap(*sides, how="inner", return_input=False, return_index=True)
-    rows = [found[column].to_numpy(np.int64) for column in ("index", "index_")]
-    starts, ends = (
-        np.array([side[edge].to_numpy()[own] for side, own in zip(sides, rows, strict=True)])
-        for edge in ("start", "end")
-    )
+    first, second = first.iloc[found["index"].to_numpy(np.int64)], second.iloc[found["index_"].to_numpy(np.int64)]
+    starts, ends = (np.array([first[edge], second[edge]]) for edge in ("start", "end"))
     sizes = {"shared": ends.min(0) - starts.max(0), "either": ends.max(0) - starts.min(0)}
-    return pd.DataFrame({"first": first.index[rows[0]], "second": second.index[rows[1]], **sizes})
+    return pd.DataFrame({"first": first.index, "second": second.index, **sizes})
 
 
 def overlap_by_chance(first: pd.DataFrame, second: pd.DataFrame, pairs: pd.DataFrame) -> bool:
