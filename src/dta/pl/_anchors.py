@@ -11,7 +11,7 @@ from dta._data.labels import has_labels, labelled_side
 from dta._data.result import Result, read_result
 from dta._data.stacked import anchor_ends, stacked_rows, stacked_values
 from dta.pl._labels import completed_labels
-from dta.pl._map import Map, color_bar
+from dta.pl._map import Map
 from dta.pl._style import BLUE, FAINT, GREY, INK, RED, SKY, frame, legend_above, literal, panels
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def _draw_map(ax: "Axes", cells: Map, support: np.ndarray, pairs: np.ndarray, su
     from matplotlib.colors import LinearSegmentedColormap
 
     trusted, shades = np.unique(pairs[~suspect]), LinearSegmentedColormap.from_list("support", [BLUE, SKY, FAINT])
-    color_bar(ax, cells.shades(ax, "Anchors", support[cells.rows], cmap=shades, vmin=0, vmax=1), "Support")
+    cells.shades(ax, "Anchors", support, "Support", cmap=shades, vmin=0, vmax=1)
     cells.lines(ax, pairs[suspect], colors=RED, linewidths=0.5, alpha=0.5)
     for rows, color, marker, size in ((trusted, INK, "o", 3500), (pairs[suspect].ravel(), RED, "X", 9000)):
         x, y = cells.locate(np.random.default_rng(0).permutation(rows)[:_MOST_MARKED]).T

@@ -14,7 +14,7 @@ from dta._data.cells import annotation, has_annotation
 from dta._data.labels import transferred_name
 from dta._data.result import Result, read_result
 from dta._data.stacked import origin, read_query, stacked_matches, stacked_values
-from dta.pl._map import Map, color_bar
+from dta.pl._map import Map
 from dta.pl._style import INK, MAP_SIZE, STATUS_COLORS, literal, palette, panels
 
 if TYPE_CHECKING:
@@ -127,10 +127,10 @@ def draw_cells(
     known = values[np.isfinite(values)]
     # A few extreme cells would leave all the others one colour.
     low, high = np.quantile(known, [0.005, 0.995]) if len(known) else (0, 0)
-    limits = {"vmin": low, "vmax": high} if high > low else {}
+    limits: dict[str, Any] = {"vmin": low, "vmax": high} if high > low else {}
     if name in ("support", results[0].keys.column("support")) and 0 <= low <= high <= 1:
         limits = {"vmin": 0, "vmax": 1}
-    color_bar(ax, cells.shades(ax, literal(name), values[cells.rows], cmap=cmap, **limits))
+    cells.shades(ax, literal(name), values, cmap=cmap, **limits)
 
 
 def _colors(results: Sequence[Result], column: str, names: pd.Index) -> dict[str, Any]:

@@ -97,11 +97,12 @@ class Map:
         handles, texts = zip(*entries, strict=True)
         legend_beside(ax, handles, texts, -(-len(entries) // _LEGEND_ROWS))
 
-    def shades(self, ax: "Axes", title: str, values: np.ndarray, **style: Any) -> Any:
-        """Colour the drawn cells by one number each; return the dots, for a colour bar."""
+    def shades(self, ax: "Axes", title: str, values: np.ndarray, label: str = "", **style: Any) -> None:
+        """Colour the cells by one number each, beside a colour bar with the `label`."""
+        values = values[self.rows]
         known = np.isfinite(values)
         self._start(ax, title, ~known)
-        return self._dots(ax, known, c=values[known], **style)
+        color_bar(ax, self._dots(ax, known, c=values[known], **style), label)
 
     def lines(self, ax: "Axes", pairs: np.ndarray, **style: Any) -> None:
         """Join pairs of cells, or a random sample of them."""
@@ -151,10 +152,9 @@ class Map:
             )
 
 
-def color_bar(ax: "Axes", shaded: Any, label: str = "", **options: Any) -> Any:
+def color_bar(ax: "Axes", shaded: Any, label: str, **options: Any) -> None:
     """Put a slim colour bar to the right of the axes."""
     bar = ax.figure.colorbar(shaded, cax=ax.inset_axes((1.03, 0.25, 0.03, 0.5)), **options)
     bar.set_label(label, fontsize="small")
     bar.ax.tick_params(labelsize="small")
     bar.ax.spines[:].set_visible(False)
-    return bar

@@ -55,7 +55,7 @@ def note(ax: "Axes", title: str, text: str) -> None:
     ax.text(0.5, 0.5, text, ha="center", va="center", color=GREY, fontsize="small", transform=ax.transAxes)
 
 
-def legend_beside(ax: "Axes", handles: Sequence[Any], names: Sequence[str], n_columns: int = 1) -> None:
+def legend_beside(ax: "Axes", handles: Sequence[Any], names: Sequence[str], n_columns: int) -> None:
     """Put a legend to the right of the axes."""
     legend = ax.legend(
         handles,
