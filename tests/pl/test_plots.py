@@ -166,3 +166,14 @@ def test_the_summary_has_room_for_many_labels():
     upper, lower = (name.get_window_extent() for name in axes["coupling"].get_yticklabels()[:2])
     assert not upper.overlaps(lower)
     assert axes["labels"].get_window_extent().width > 0.7 * axes["origin"].get_window_extent().width
+
+
+def test_the_axis_of_cross_validation_spans_every_pair(three):
+    mdata, names = three.copy(), three.obs_names
+    anchors = [(name, name, None) for name in names[::3]] + [(name, None, name) for name in names[1::15]]
+    dta.tl.align(mdata, "rna", "atac", "adt", anchors=anchors)
+    sizes = dta.tl.cross_validate(mdata)["n_anchors"]
+    ax = dta.pl.summary(mdata)["cross_validation"]
+    ticks = [int(tick.get_text()) for tick in ax.get_xticklabels()]
+    assert min(ticks) < 2 * sizes.min()
+    assert max(ticks) > sizes.max() / 2

@@ -78,9 +78,10 @@ def draw_validation(ax: "Axes", result: Result) -> None:
                 name += f": {right:.0%} of labels right"
             x, y, error = scores[["n_anchors", "foscttm", "foscttm_se"]].to_numpy().T
             ax.errorbar(x, y, error, fmt=style, color=color, markersize=4, capsize=2, label=name)
-    ax.set_xscale("log")
-    sizes = own["n_anchors"].unique()
-    ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
+    ax.set_xscale("log", base=2)
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    if len(pairs) == 1:  # the sizes of several pairs would run into each other
+        ax.set_xticks(table["n_anchors"].unique())
     ax.minorticks_off()
     ax.set_ylim(0, max(0.5, 1.15 * ax.get_ylim()[1]))
     ax.legend(frameon=False, fontsize="small")
