@@ -11,8 +11,8 @@ class Parameters:
     balance: float = 0.6
     #: A placement pays this much for the log of its squared length and for the divergence of the proportions.
     penalty: float = 0.25
-    #: The longest move, squared and relative to the matched cells' variance, that needs no evidence from shape.
-    reach: float = 2.3
+    #: The most that a batch's squared move times its squared misfit may be, relative to the pool's variance.
+    reach: float = 0.27
     #: Whether each feature gets the same spread in all batches.
     rescale: bool = True
     #: Rounds of transport between the regions that only one side fills, and the share of their mass that each moves.

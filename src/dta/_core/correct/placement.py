@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dta._core.correct.parameters import Parameters
-from dta._core.graph.clusters import Clusters, beyond_noise, squared_distances, sums_by
+from dta._core.graph.clusters import Clusters, squared_distances, sums_by
 from dta._core.linalg import sample_rows, spanned, squared_lengths
 from dta._core.transport.unbalanced import unbalanced_plan
 from dta._progress import track
@@ -20,10 +20,6 @@ _CLUSTERS = 24
 _STEPS = 10
 #: Degrees of freedom of the transport's Student kernel, whose tail lets a population go unmatched.
 _TAIL = 8
-#: From this product of agreement and overlap, several populations fit at once.
-_CONVINCING = 0.45
-#: A batch that reaches and repeats this much of the pool is not one of its populations.
-_MOST = 0.55
 
 
 @dataclass(frozen=True)
@@ -44,11 +40,9 @@ class Placement:
 class _Fit(NamedTuple):
     score: float
     points: np.ndarray
-    #: Squared length of the move, relative to the variance of the cells that were matched.
-    length: float
+    #: Mean squared length of the move.
+    move: float
     agreement: float
-    #: The share of the pool that the batch reaches in like proportion.
-    overlap: float
     standardized: bool
 
 
@@ -126,17 +120,10 @@ def _search(
         centred = pool.mean(axis=0) - start.mean(axis=0)
         for shift in (0 * centred, centred) if start is starts[0] else (centred,):
             fits.append(_descend(starts[0], start, own, other, shift, parameters))
-    # The pool's own populations lie about this far apart.
-    gap = 1.1 * reach / parameters.reach * other.shares @ squared_lengths(other.centres - pool.mean(axis=0))
-    # Any one cloud can be laid on any other, so a long move needs several to fit at once.
+    # Any one cloud can be laid on any other, so a move may be the longer the more of the pool's structure it explains.
+    allowed = reach * pool.var(axis=0).sum()
     for fit in sorted(fits, key=lambda fit: fit.score):
-        # A few cells cannot show their structure, and get the benefit of the doubt.
-        credit = min(2 * (len(fit.points) * (fit.agreement + 0.1) + 30) / (len(fit.points) + 60), 1)
-        short = fit.length <= credit * reach
-        if short and min(fit.agreement, fit.overlap) > _MOST:
-            return fit
-        within_reach = short or fit.agreement * fit.overlap > _CONVINCING
-        if within_reach and not _could_be_another_population(starts[0][:_BATCH_CELLS], fit, pool, gap):
+        if fit.move <= allowed or fit.move * (1 - (fit.agreement + spanned(fit.points, pool)) / 2) ** 2 <= allowed:
             return fit
     return None
 
@@ -156,24 +143,15 @@ def _descend(
         shift = shift + step
         if step @ step < 1e-3 * unit:
             break
-    # Clusters cannot measure a shift that is far smaller than they are; it is left to the local part.
-    points = (start + shift * beyond_noise(shift @ shift, 0.01 * unit)).astype(np.float32)
+    points = (start + shift).astype(np.float32)
     move = squared_lengths((points - origin)[:_BATCH_CELLS]).mean()
-    variance = matched @ squared_lengths(own.centres - matched @ own.centres) + own.spread
     arrived = flow.sum(axis=0)
     divergence = arrived @ np.log(arrived / other.shares + 1e-30)
     score = np.sum(flow * np.log1p(costs)) + parameters.penalty * (np.log1p(move / unit) + divergence)
     reached = pull.sum(axis=0) / pull.sum()
-    both = variance - own.spread + reached @ squared_lengths(other.centres - reached @ other.centres)
+    both = sum(
+        shares @ squared_lengths(centres - shares @ centres)
+        for shares, centres in ((matched, own.centres), (reached, other.centres))
+    )
     agreement = max(1 - np.sum(pull * costs) / pull.sum() * unit / (both + 1e-12), 0)
-    return _Fit(score, points, move / variance, agreement, np.minimum(reached, other.shares).sum(), start is not origin)
-
-
-def _could_be_another_population(origin: np.ndarray, fit: _Fit, pool: np.ndarray, gap: float) -> bool:
-    """Tell whether a batch with little of the pool's structure moved by more than the squared `gap`."""
-    moved = fit.points[: len(origin)]
-    length = squared_lengths(moved - origin).mean()
-    if length <= gap:
-        return False
-    cover = spanned(moved, pool)
-    return bool(length * (1 - (max(cover, fit.overlap) * max(cover, fit.agreement) / 0.8) ** 2) > gap)
+    return _Fit(score, points, move, agreement, start is not origin)
