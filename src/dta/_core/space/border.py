@@ -13,9 +13,9 @@ from dta._core.linalg import standardize
 
 #: The rate of anchors among cells without counterpart, relative to that among the others.
 _STRAYS = 0.05
-#: The ridge on the first guess, and on the change to it. Few anchors leave gaps by chance, so they may change less.
-_RIDGE, _CHANGE_RIDGE, _ENOUGH_ANCHORS = 0.1, 0.3, 500
-#: The regression's share of the final log odds, if it can reproduce the first guess.
+#: The ridge on the first guess, and that on the change to it times the number of anchors.
+_RIDGE, _CHANGE_RIDGE = 0.1, 150
+#: The regression's share of the final log odds.
 _SHARE = 0.75
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
@@ -36,11 +36,9 @@ def sharpen(points: np.ndarray, doubt: np.ndarray, unpaired: np.ndarray, anchors
         return -(anchors @ np.log(paired) + unpaired @ np.log1p(-paired)), slope
 
     guess = _fit(imitation, design, np.zeros(design.shape[1]), _RIDGE)
-    explained = 1 - np.sum((expit(design @ guess) - doubt) ** 2) / (np.sum((doubt - doubt.mean()) ** 2) + 1e-9)
-    plenty = min(anchors.sum() / _ENOUGH_ANCHORS, 1)
-    weights = _fit(evidence, design, guess, _CHANGE_RIDGE / plenty**1.5)
-    share = _SHARE * max(explained, 0) ** 0.5 * plenty**0.3
-    return expit(share * design @ weights + (1 - share) * logit(np.clip(doubt, 1e-3, 0.999)))
+    odds = design @ _fit(evidence, design, guess, _CHANGE_RIDGE / anchors.sum())
+    # Doubt is only added, since no plane may set all the doubted populations apart.
+    return np.maximum(doubt, expit(_SHARE * odds + (1 - _SHARE) * logit(np.clip(doubt, 1e-3, 0.999))))
 
 
 def _fit(loss: Loss, design: np.ndarray, start: np.ndarray, ridge: float) -> np.ndarray:

@@ -13,7 +13,6 @@ from dta._core.space.border import sharpen
 
 _NEIGHBORS = 15
 _PROBES = 22
-_PLENTY = 300
 #: A graph has this many nodes for each anchor, within bounds, so that a short walk can expect to meet some.
 _NODES_PER_ANCHOR, _FEWEST_NODES = 30, 3000
 
@@ -63,6 +62,7 @@ def support(
         owners = nearest(points[nodes], 3, points).indices
         cells, anchors = (np.bincount(owners[:, 0], own, n_nodes) for own in (cells, anchors))
         return support(points[nodes], None, cells, anchors, weights[nodes], model)[owners].mean(axis=1)
+    given = anchors
     if graph is None:
         near = nearest(points, _NEIGHBORS)
         edges = near.matrix(np.ones_like(near.distances), n_points)
@@ -73,12 +73,11 @@ def support(
     # Anchors come from a sample with proportions of its own, so a neighbourhood is held against its surroundings.
     expected[:-1] *= np.minimum(1.3 * (found[-1] + 2) / (expected[-1] + 2), 1)
     evidence = np.max(list(map(model.absent, found, expected)), axis=0) - model.prior
-    # With few anchors, even the longest walk sees only part of the gap that a whole population leaves.
-    evidence *= np.clip((_PLENTY / max(anchors.sum(), 1)) ** 0.2, 1, 1.4)
     doubt = expit(model.prior + weights * evidence)
     for _ in range(2):  # neighbours vote, which moves the border to the graph's bottlenecks
         doubt = expit(1.5 * logit(np.clip(walk.smooth(doubt[:, None].astype(np.float32), 2)[:, 0], 1e-3, 0.999)) + 0.4)
-    if anchors.any():
+    # The regression takes anchors for a random sample. Those of another lab are not, and it would learn the lab.
+    if np.minimum(anchors, given).sum() > given.sum() / 2:
         doubt = sharpen(points, doubt, weights * np.maximum(cells - anchors, 0), anchors)
     return ((1 - doubt) * connected(graph, np.flatnonzero(anchors))).astype(np.float32)
 

@@ -90,7 +90,7 @@ def _rare_opposite(support: np.ndarray, points: Sequence[np.ndarray], ends: Sequ
         offset = points[0][ends[0][inside]].mean(axis=0) - cells.mean(axis=0)
         fair = offset @ offset * inside.sum() < 2.5 * cells.var(axis=0).sum()
         partners = points[1][ends[1]]
-        together = inside[nearest(partners, _FEWEST_WITNESSES, partners[inside]).indices[:, 1:]].mean() >= 0.4
+        together = inside[nearest(partners, _FEWEST_WITNESSES, partners[inside]).indices[:, 1:]].mean() > 0.5
         rare[groups == group] = fair and together
     return rare
 
