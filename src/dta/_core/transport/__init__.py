@@ -4,17 +4,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from dta._core.model import Plan, SolverName
-from dta._core.transport.blocks import in_blocks
+from dta._core.transport.blocks import MANY_CELLS, in_blocks
 from dta._core.transport.cost import Cost, PointCost
 from dta._core.transport.entropic import soften
-from dta._core.transport.generation import generate
+from dta._core.transport.generation import EXACT, LOOSE, ROUGH, generate
 from dta._core.transport.groups import by_place
-from dta._core.transport.nested import LOOSE_TOLERANCE, MANY_CELLS, TOLERANCE, nest
 from dta._core.transport.problem import Problem
 
 Weights = tuple[np.ndarray | None, np.ndarray | None]
 
-_TOLERANCE, _SOFT_TOLERANCE = 1e-3, 1e-2
 #: "auto" is exact up to this many pairs.
 _EXACT_PAIRS = 10_000**2
 _MASS_BITS = 48
@@ -54,10 +52,8 @@ def solve(
         rows, columns = by_place(cost, rows, columns, rng)
     active = cost.subset(rows, columns) if nested or not (supply.all() and demand.all()) else cost
     problem = Problem(active, supply[rows], demand[columns], amount)
-    if nested and isinstance(active, PointCost):
-        solution, gap = nest(problem, active, rng, TOLERANCE if len(rows) <= MANY_CELLS else LOOSE_TOLERANCE)
-    else:
-        solution, gap = generate(problem, _SOFT_TOLERANCE if epsilon else _TOLERANCE, rng)
+    tolerance = LOOSE if nested and len(rows) > MANY_CELLS else ROUGH if nested or epsilon else EXACT
+    solution, gap = generate(problem, tolerance, rng, nested=nested)
     if epsilon:
         name, (solution, gap) = "entropic", soften(problem, solution, epsilon, rng, nested=nested)
     flow = solution.flow

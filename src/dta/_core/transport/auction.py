@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dta._core.threads import kernel
-from dta._core.transport.problem import Duals, Problem, Solution
+from dta._core.transport.problem import Problem, Solution
 
 _SHRINK = 4.0
 #: Share of its lead over the next best column that a row bids away. Whole leads leave duals that fit only these pairs.
@@ -20,7 +20,7 @@ _PATIENCE = 10
 #: Pairs visited in one compiled call, which Ctrl-C cannot stop.
 _WORK_PER_CALL = 10**8
 
-_ROW = np.dtype([("supply", "i8"), ("unplaced", "i8"), ("behind", "i8"), ("edge", "i8"), ("paid", "f8"), ("cap", "f8")])
+_ROW = np.dtype([("supply", "i8"), ("unplaced", "i8"), ("behind", "i8"), ("edge", "i8"), ("paid", "f8")])
 _COLUMN = np.dtype([("room", "i8"), ("first", "i8")])
 #: Each column keeps its offers in a linked list, which entry 0 ends.
 _OFFER = np.dtype([("amount", "i8"), ("cost", "f4"), ("row", "i4"), ("next", "i8")])
@@ -40,23 +40,12 @@ def auction(problem: Problem, graph: sp.csr_array, prices: np.ndarray, first_ste
             patience *= 2
         step = max(step_taken / _SHRINK, last_step)
     paid = _cheapest(graph.indptr, graph.indices, graph.data, prices)
-    return Solution(flow, _mean_cost(problem, flow), problem.duals(paid, prices))
-
-
-def rehearse(
-    problem: Problem, graph: sp.csr_array, prices: np.ndarray, step: float, reach: float
-) -> tuple[float, Duals]:
-    """Run one phase in which a row gives up once its offer has risen by `reach`; gives the mean cost and duals."""
-    flow, prices, _ = _phase(problem, graph, prices, step, _PATIENCE, reach)
-    return _mean_cost(problem, flow), problem.duals(_cheapest(graph.indptr, graph.indices, graph.data, prices), prices)
-
-
-def _mean_cost(problem: Problem, flow: sp.coo_array) -> float:
-    return float(np.average(problem.cost.pairs(flow.row, flow.col).astype(np.float64), weights=flow.data))
+    mean = np.average(problem.cost.pairs(flow.row, flow.col).astype(np.float64), weights=flow.data)
+    return Solution(flow, float(mean), problem.duals(paid, prices))
 
 
 def _phase(
-    problem: Problem, graph: sp.csr_array, prices: np.ndarray, step: float, patience: int, reach: float = np.inf
+    problem: Problem, graph: sp.csr_array, prices: np.ndarray, step: float, patience: int
 ) -> tuple[sp.coo_array, np.ndarray, float]:
     """Place all mass anew. Returns the plan, the prices and the step, which grows when the bidding drags on."""
     n, m = graph.shape
@@ -67,7 +56,6 @@ def _phase(
     rows["supply"] = rows["unplaced"] = np.append(problem.supply, idle)
     columns["room"], market["waiting"], market["too_many"] = problem.demand, n, -behind
     market["toll"] = problem.duals(_cheapest(*edges, prices), prices).limit if behind else np.inf
-    rows["cap"][:n] = _cheapest(*edges, prices) + reach
     state = problem.demand, prices, rows, columns, offers, np.arange(n), market
     allowed = work = patience * (graph.nnz + 4 * (n + m))
     while not _bid(*edges, *state, step, min(work, _WORK_PER_CALL)):
@@ -132,7 +120,7 @@ def _bid(
                 chosen += 1
             bidder.edge = chosen
             if chosen == end:
-                best, second, chosen = min(market.toll, bidder.cap), np.inf, -1
+                best, second, chosen = market.toll, np.inf, -1
                 # Unsigned indices spare the checks for negative ones.
                 for edge in range(np.uint64(starts[row]), np.uint64(end)):
                     value = costs[edge] + prices[np.uint32(targets[edge])]
@@ -146,9 +134,8 @@ def _bid(
                 bidder.edge = starts[row]
                 work -= end - starts[row]
             if chosen < 0:
-                if market.toll <= bidder.cap:
-                    bidder.behind += amount
-                    market.too_many += amount
+                bidder.behind += amount
+                market.too_many += amount
                 continue
             column, cost = np.int64(targets[chosen]), costs[chosen]
         elif market.too_many > 0:

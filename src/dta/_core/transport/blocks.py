@@ -7,10 +7,12 @@ from dta._core.graph.halving import compact_blocks
 from dta._core.graph.neighbors import nearest
 from dta._core.threads import parallel_map
 from dta._core.transport.cost import PointCost
-from dta._core.transport.generation import coarse_plan
+from dta._core.transport.generation import LOOSE, coarse_plan, generate
 from dta._core.transport.groups import Groups, by_place, share_out
-from dta._core.transport.nested import LOOSE_TOLERANCE, MANY_CELLS, nest
 from dta._core.transport.problem import Problem
+
+#: The most pairs in a block.
+MANY_CELLS = 60_000
 
 
 def in_blocks(problem: Problem, cost: PointCost, rng: np.random.Generator) -> tuple[sp.coo_array, float, float]:
@@ -32,7 +34,7 @@ def in_blocks(problem: Problem, cost: PointCost, rng: np.random.Generator) -> tu
         whole = cost if step == 1 else cost.transpose()
         rows, columns = by_place(whole, cells[::step][0], cells[::step][1], own_rng)
         own, ones = whole.subset(rows, columns), [np.ones(len(side), np.int64) for side in (rows, columns)]
-        solution, gap = nest(Problem(own, ones[0], ones[1], len(blocks[number])), own, own_rng, LOOSE_TOLERANCE)
+        solution, gap = generate(Problem(own, ones[0], ones[1], len(blocks[number])), LOOSE, own_rng, nested=True)
         ends = (rows[solution.flow.row], columns[solution.flow.col])[::step]
         return ends[0], ends[1], solution.cost * len(ends[0]), gap
 
