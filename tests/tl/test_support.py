@@ -1,11 +1,15 @@
 """Cells that the evidence does not cover are reported, whatever the seed, and the others are not."""
 
+import anndata as ad
+import mudata as md
 import numpy as np
 import pytest
 from samples import alone, holding, other_run, right, values
 
 import dta
 from dta._mudata import new_mudata
+
+DILUTED = pytest.mark.xfail(reason="Components of noise dilute the novelty.")
 
 
 @pytest.fixture(scope="module")
@@ -88,17 +92,16 @@ def test_a_label_that_only_one_side_uses_is_no_proof_of_absence(cite):
 
 @pytest.mark.filterwarnings("ignore:Left uncorrected")
 @pytest.mark.parametrize(
-    "batch_key",
+    ("mod", "kind", "batch_key"),
     [
-        None,
-        pytest.param(
-            "run", marks=pytest.mark.xfail(reason="A batch of one type is moved onto the nearest other type.")
+        *(("protein", kind, None) for kind in ("type_1", "type_4")),
+        *((mod, "type_1", "run") for mod in ("rna", "protein")),
+        *(
+            pytest.param("rna", *case, marks=DILUTED)
+            for case in (("type_1", None), ("type_4", None), ("type_4", "run"))
         ),
+        pytest.param("protein", "type_4", "run", marks=pytest.mark.xfail(reason="It is moved onto the nearest type.")),
     ],
-)
-@pytest.mark.parametrize("kind", ["type_1", "type_4"])
-@pytest.mark.parametrize(
-    "mod", [pytest.param("rna", marks=pytest.mark.xfail(reason="Components of noise dilute the novelty.")), "protein"]
 )
 def test_a_query_of_an_unknown_type_gets_no_label(cite, mod, kind, batch_key):
     mdata = new_mudata({name: without(adata[:500], kind) for name, adata in cite.items()})
@@ -141,3 +144,17 @@ def test_a_cell_with_extreme_components_is_refused_by_name(cite):
     with pytest.raises(ValueError, match=f"{mdata['rna'].obs_names[7]}.*far out"):
         dta.tl.align(mdata, anchors=mdata.obs_names[::4], use_rep="X_reduced")
     assert "dta" not in mdata.uns
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_shared_types_keep_their_counterpart_beside_a_large_bridge_from_another_lab(data_dir, seed):
+    rng = np.random.default_rng(seed)
+    covid, sorted_cells = (
+        md.read_h5mu(data_dir / "cite_covid_3batch.h5mu"),
+        ad.read_h5ad(data_dir / "pbmc_sorted_rna.h5ad"),
+    )
+    paired = rng.permutation(covid["rna"].obs.query("batch == 'B2'").index)[:1000]
+    bridge = new_mudata({mod: adata[paired].copy() for mod, adata in covid.mod.items()})
+    mdata = dta.pp.mosaic(bridge, rna=sorted_cells[rng.permutation(sorted_cells.n_obs)[:2000]])
+    dta.tl.align(mdata, anchors="anchor", batch_key="batch")
+    assert alone(mdata["rna"])[~mdata["rna"].obs["anchor"]].mean() < 0.05

@@ -12,6 +12,7 @@ from dta._core.memory import require_memory
 from dta._core.model import CostName, Settings, SolverName, View
 from dta._core.reduce.chunks import Chunks, dense
 from dta._core.reduce.survey import Survey
+from dta._core.sizes import SMALL_SAMPLE
 
 #: With one anchor every cell's walk points the same way, and the cosine cost is zero throughout.
 FEWEST_ANCHORS = 2
@@ -134,7 +135,7 @@ def checked_view(points: np.ndarray, empty: np.ndarray, graph: Any, weights: Any
 def _check_scale(points: np.ndarray, empty: np.ndarray, cells: Cells) -> None:
     """Refuse a few cells so far out that single precision could no longer tell the others apart."""
     rows = np.flatnonzero(~empty)
-    sample = points[rows[:: len(rows) // 1000 + 1]].astype(np.float64)
+    sample = points[rows[:: len(rows) // SMALL_SAMPLE + 1]].astype(np.float64)
     centre = np.median(sample, axis=0)
     if reach := _FARTHEST * np.quantile(np.abs(sample - centre).max(axis=1), 0.95, method="lower"):
         far = np.flatnonzero(((points > centre + reach) | (points < centre - reach)).any(axis=1) & ~empty)

@@ -8,10 +8,9 @@ import scipy.sparse as sp
 from dta._core.graph.clusters import Clusters
 from dta._core.graph.neighbors import Neighbors, nearest
 from dta._core.linalg import even_sample, multiply, row_normalize
+from dta._core.sizes import BLOCK_ROWS, NEIGHBORS, SAMPLE
 from dta._core.threads import parallel_map, row_blocks
 
-NEIGHBORS = 15
-_FITTING_CELLS = 5_000
 _STRATA = 200
 
 
@@ -58,7 +57,7 @@ class Encoder:
     @classmethod
     def fit(cls, landmarks: np.ndarray, values: np.ndarray) -> "Encoder":
         """Regress how a landmark's values differ from its neighbours' on how its components do."""
-        rows = slice(None, None, -(-len(landmarks) // _FITTING_CELLS))
+        rows = slice(None, None, -(-len(landmarks) // SAMPLE))
         around = Placed.among(landmarks, landmarks[rows], skip_nearest=True)
         offsets, changes = ((own[rows] - around.mean(own)).astype(np.float64) for own in (landmarks, values))
         scatter = offsets.T @ offsets
@@ -74,5 +73,5 @@ class Encoder:
         def add_linear(rows: slice) -> None:
             values[rows] += (points[rows] - self.centre) @ self.slopes
 
-        parallel_map(add_linear, row_blocks(len(points), 50_000))
+        parallel_map(add_linear, row_blocks(len(points), BLOCK_ROWS))
         return values

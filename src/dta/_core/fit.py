@@ -21,11 +21,9 @@ from dta._core.links.graph import check_connected
 from dta._core.model import Alignment, Covariates, Link, Settings, View
 from dta._core.paper import published
 from dta._core.space.default import learn_space
-from dta._core.space.parameters import Parameters
+from dta._core.space.parameters import DEFAULTS, Parameters
 from dta._core.threads import serial_blas
 from dta._core.transport.matching import couple
-
-DEFAULTS = Parameters()
 
 
 @serial_blas()

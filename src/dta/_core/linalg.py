@@ -3,10 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
+from dta._core.sizes import BLOCK_WORK, SAMPLE
 from dta._core.threads import kernel, parallel_map, row_blocks
-
-#: Multiplications in one piece of a sparse product.
-_WORK_PER_BLOCK = 8_000_000
 
 
 def sample_rows(n: int, most: int, rng: np.random.Generator) -> np.ndarray:
@@ -56,6 +54,13 @@ def squared_lengths(values: np.ndarray) -> np.ndarray:
     return np.einsum("...j,...j->...", values, values)
 
 
+def squared_distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Compare every row of `left` with every row of `right`."""
+    centre = right.mean(axis=0)
+    left, right = left - centre, right - centre
+    return np.maximum(squared_lengths(left)[..., None] + squared_lengths(right) - 2 * left @ right.T, 0)
+
+
 def standardize(values: np.ndarray) -> np.ndarray:
     """Centre the rows and give them a mean squared length of one, in single precision."""
     centred = values - values.mean(axis=0, dtype=np.float64).astype(np.result_type(values, np.float32))
@@ -77,9 +82,9 @@ def unit_rows(values: np.ndarray, power: float = 1) -> np.ndarray:
 def spanned(points: np.ndarray, others: np.ndarray) -> float:
     """Give the share of the `others`' main variation, that between their populations, which `points` have too."""
     # Half of the others choose the axes and half measure them, since a small sample exaggerates its own.
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(others[:4000:2].T, ddof=0)))
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(others[:SAMPLE:2].T, ddof=0)))
     weights = np.maximum(variances - variances[(len(variances) - 1) // 2], 0) + 1e-3 * variances + 1e-30
-    own, other = ((cells @ axes).var(axis=0) + 1e-30 for cells in (points[:4000], others[1:4000:2]))
+    own, other = ((cells @ axes).var(axis=0) + 1e-30 for cells in (points[:SAMPLE], others[1:SAMPLE:2]))
     return float(weights @ np.minimum(own / other, 1) / weights.sum())
 
 
@@ -103,7 +108,7 @@ def multiply(matrix: sp.csr_array, values: np.ndarray) -> np.ndarray:
     data, starts = matrix.data.astype(values.dtype, copy=False), matrix.indptr
     parallel_map(
         lambda rows: _multiply(starts[rows.start : rows.stop + 1], matrix.indices, data, values, product[rows]),
-        row_blocks(len(product), _WORK_PER_BLOCK * len(product) // max(matrix.nnz * values.shape[1], 1)),
+        row_blocks(len(product), BLOCK_WORK * len(product) // max(matrix.nnz * values.shape[1], 1)),
     )
     return product
 

@@ -11,10 +11,10 @@ from mudata import MuData
 from scipy.sparse.csgraph import connected_components
 
 from dta._core.checks import listing
-from dta._core.correct import FEWEST_CELLS
 from dta._core.correct.condition import is_nested
 from dta._core.linalg import crossed
 from dta._core.model import Covariates
+from dta._core.sizes import FEWEST_CELLS
 from dta._data.anchors import name_pairs, named_rows
 from dta._data.cells import adata_of, annotation, as_list, batches, cells_of, combined
 from dta._data.known_labels import label_codes

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from dta._core.checks import listing
-from dta._core.correct import FEWEST_CELLS, Correction
+from dta._core.correct import Correction
+from dta._core.sizes import FEWEST_CELLS
 from dta._warn import warn
 
 

@@ -10,11 +10,12 @@ import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
-from dta._core import fit
 from dta._core.checks import listing
-from dta._core.links.features import MOST_CELLS, feature_pairs
+from dta._core.links.features import feature_pairs
 from dta._core.links.labels import label_pairs
 from dta._core.model import Link, Settings, View
+from dta._core.sizes import SAMPLE
+from dta._core.space.parameters import DEFAULTS
 from dta._data.cells import annotation, by_modality, cells_of, rows_in
 from dta._data.features import link_features
 from dta._data.known_labels import label_codes
@@ -135,12 +136,12 @@ def _from_features(
         gene_annotation=evidence.gene_annotation,
         feature_map=evidence.feature_map,
     )
-    cells, values = [rng.permutation(views[view].measured)[:MOST_CELLS] for view in link.views], []
+    cells, values = [rng.permutation(views[view].measured)[:SAMPLE] for view in link.views], []
     for view, (table, name, rows), own, matrix in zip(link.views, tables, cells, weights, strict=True):
         how = {} if keys[view] else {option: options[option][view] for option in ("layer", "recipe")}
         values.append(open_values(table, name, **how).chunks.take(rows[own]) @ matrix)
     sampled = [views[view].subset(own) for view, own in zip(link.views, cells, strict=True)]
-    pairs, agreement = feature_pairs(sampled, values, settings, fit.DEFAULTS, rng)
+    pairs, agreement = feature_pairs(sampled, values, settings, DEFAULTS, rng)
     return replace(
         link, rows=np.column_stack([own[found] for own, found in zip(cells, pairs.T, strict=True)]), agreement=agreement
     )

@@ -17,6 +17,7 @@ from dta._data.keys import COLUMNS
 from dta._data.known_labels import label_codes
 from dta._data.problem import known_pairs, read_problem
 from dta._data.result import Result, Side
+from dta._data.write import is_transfer
 
 
 @dataclass(frozen=True)
@@ -99,8 +100,7 @@ def transfer_edits(
 
 def _check_free(result: Result, side: Side, name: str, labels_key: str) -> None:
     check_name(name)
-    earlier = side.adata.uns.get(name, {"held_out": None})
-    ours = isinstance(earlier, dict) and "held_out" in earlier
+    ours = name not in side.adata.uns or is_transfer(side.adata.uns[name])
     if not ours or name in map(result.keys.column, COLUMNS) or (name == labels_key and name in side.adata.obs):
         raise ValueError(f"`key_added={name!r}` would overwrite something else in {side.cells.owner}. Choose another.")
 

@@ -7,7 +7,6 @@ import pandas as pd
 from anndata import AnnData
 
 from dta._core.checks import listing
-from dta._core.correct import FEWEST_CELLS
 from dta._core.encoder import Encoder
 from dta._core.graph.neighbors import nearest
 from dta._core.linalg import multiply, row_normalize
@@ -15,13 +14,14 @@ from dta._core.model import LEAST_SUPPORT, STATUS_NAMES, Partners, Status
 from dta._core.predict.imputation import Imputer
 from dta._core.predict.mapping import Mapped, Reference, join_batches, locate, place_on_map
 from dta._core.reduce.reduction import Reduction
+from dta._core.sizes import FEWEST_CELLS, LANDMARKS
 from dta._data.cells import as_list, batches_of
 from dta._data.edits import Edit
 from dta._data.features import match_features
 from dta._data.labels import has_labels, labelled_side, learn_labels, transferred_name
 from dta._data.new_cells import represent_like
 from dta._data.problem import known_pairs
-from dta._data.reference import LANDMARKS, fitted_var, landmark_rows
+from dta._data.reference import fitted_var, landmark_rows
 from dta._data.result import Result, Side
 from dta._data.write import label_removals, partner_edits
 from dta._warn import warn

@@ -20,10 +20,8 @@ from dta._data.keys import COLUMNS, FORMAT_VERSION
 from dta._data.labels import labelled_side, read_labels
 from dta._data.measurements import feature_values, named_columns
 from dta._data.result import Result, Side
-from dta._data.stacked import stacked_basis
+from dta._data.stacked import stacked_basis, stacked_rows
 from dta._mudata import new_mudata
-
-LANDMARKS = 20_000
 
 
 def landmark_rows(result: Result, side: Side, most: int) -> np.ndarray:
@@ -67,12 +65,11 @@ def build_reference(
                 np.union1d(own, anchors[f"row{end}"][anchors[f"side{end}"] == place]) for place, own in enumerate(rows)
             ]
         anchors = anchors[list(result.record["anchors"])]
-    starts = np.cumsum([0, *(side.adata.n_obs for side in result.sides)])
     if basis is None:
         embedding = np.concatenate([side.embedding[own] for side, own in zip(result.sides, rows, strict=True)])
         places = Layout.of(embedding, np.random.default_rng(0))(np.arange(len(embedding)))
     else:
-        stacked = np.concatenate([start + own for start, own in zip(starts, rows, strict=False)])
+        stacked = np.concatenate([stacked_rows(result, place, own) for place, own in enumerate(rows)])
         places = stacked_basis(result, basis)[stacked]
     chosen = _features_by_side(result, features)
     maps = np.split(places.astype(np.float32), np.cumsum(list(map(len, rows)))[:-1])
@@ -85,7 +82,7 @@ def build_reference(
     record |= {
         "format_version": FORMAT_VERSION,
         "anchors": anchors,
-        "reference": {"labels": np.array(labels, object), "n_cells": int(starts[-1])},
+        "reference": {"labels": np.array(labels, object), "n_cells": sum(side.adata.n_obs for side in result.sides)},
     }
     recipes = [_with_identifiers(result, side) for side in result.sides]
     if len(parts) == 1:

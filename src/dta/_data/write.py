@@ -30,6 +30,11 @@ def is_record(value: Any) -> bool:
     return isinstance(value, Mapping) and "format_version" in value and "dta_version" in value
 
 
+def is_transfer(value: Any) -> bool:
+    """Tell whether an entry of `.uns` describes transferred labels."""
+    return isinstance(value, Mapping) and "held_out" in value
+
+
 def checksums(names: pd.Index, run: int) -> np.ndarray:
     """Give one number for each cell that depends on its name and on the run."""
     values = map(zlib.crc32, map(str.encode, names.astype(str).to_numpy(object)), repeat(run))
@@ -234,7 +239,7 @@ def _coupling_slots(keys: Keys, mods: Sequence[str]) -> list[str]:
 def label_removals(data: AnnData | MuData, keys: Keys, kept: Sequence[str] = ()) -> Iterator[Edit]:
     """Remove the labels that an earlier run transferred under their default names, other than the `kept`."""
     for name, entry in list(data.uns.items()):
-        ours = isinstance(entry, Mapping) and "held_out" in entry and entry["params"]["key"] == keys.key
+        ours = is_transfer(entry) and entry["params"]["key"] == keys.key
         if ours and name.startswith(keys.column("")) and name not in kept:
             yield from (Edit(data, "obs", name), Edit(data, "obs", f"{name}_probability"))
             yield from (Edit(data, "uns", name), Edit(data, "obsm", f"{name}_probabilities"))

@@ -12,6 +12,7 @@ from dta._data.cells import annotations
 from dta._data.joining import table_of
 from dta._data.keys import Keys
 from dta._data.result import read_result
+from dta._data.write import is_transfer
 
 _Sides = Mapping[str | None, AnnData]
 _SHOWN = 5
@@ -90,5 +91,5 @@ def cell_table(
 
 
 def _transferred(adata: AnnData, key: str) -> list[str]:
-    records = {name: own for name, own in adata.uns.items() if isinstance(own, dict) and "held_out" in own}
+    records = {name: own for name, own in adata.uns.items() if is_transfer(own)}
     return [name for name, own in records.items() if own["params"].get("key") == key and name in adata.obs]

@@ -7,8 +7,9 @@ from anndata import AnnData
 from mudata import MuData
 
 from dta._core.checks import check_count
+from dta._core.sizes import LANDMARKS
 from dta._data.cells import as_list
-from dta._data.reference import LANDMARKS, build_reference
+from dta._data.reference import build_reference
 from dta._data.result import read_result
 
 

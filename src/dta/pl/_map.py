@@ -11,7 +11,8 @@ from dta._core.encoder import Placed
 from dta._core.graph.layout import Layout
 from dta._core.graph.neighbors import nearest
 from dta._core.predict.mapping import place_on_map
-from dta._data.reference import LANDMARKS, landmark_rows
+from dta._core.sizes import LANDMARKS
+from dta._data.reference import landmark_rows
 from dta._data.result import Result
 from dta._data.stacked import stacked_basis, stacked_rows
 from dta.pl._style import FAINT, GREY, INK, dot, frame, legend_beside, literal

@@ -140,7 +140,7 @@ def test_the_unit_of_the_points_does_not_matter(unit):
 def test_pausing_the_auction_changes_nothing(monkeypatch):
     cost = clouds.clusters(200, 300)
     whole = solve(cost, 0.9)
-    monkeypatch.setattr(auction, "_WORK_PER_CALL", 100)
+    monkeypatch.setattr(auction, "BLOCK_WORK", 100)
     assert not (solve(cost, 0.9).coupling != whole.coupling).nnz
 
 

@@ -9,23 +9,16 @@ import numpy as np
 
 from dta._core.correct.condition import is_nested, restore_condition
 from dta._core.correct.field import displace
+from dta._core.correct.frame import Frame
 from dta._core.correct.local import fit_layers
 from dta._core.correct.overlap import Overlap
-from dta._core.correct.parameters import Parameters
+from dta._core.correct.parameters import DEFAULTS, Parameters
 from dta._core.correct.placement import place
 from dta._core.correct.scaling import Measurements
-from dta._core.graph.clusters import squared_distances
-from dta._core.linalg import crossed, even_sample, squared_lengths, unit_rows
+from dta._core.linalg import crossed, even_sample, squared_distances, squared_lengths, unit_rows
 from dta._core.model import Covariates
 from dta._core.reduce.reduction import Reduction
-from dta._core.reduce.svd import leading_axes
-
-#: The mean of fewer cells says more about their types than about their batch.
-FEWEST_CELLS = 10
-_SAMPLE_CELLS, _CELLS_PER_BATCH = 20_000, 200
-#: Further dimensions follow the leading ones and take no part in deciding which cells are alike.
-MOST_DIMENSIONS = 50
-DEFAULTS = Parameters()
+from dta._core.sizes import FEWEST_CELLS, LANDMARKS
 
 
 @dataclass(frozen=True)
@@ -66,7 +59,7 @@ def correct(
     for column in columns:
         joint = crossed(seen, column)
         # Columns interact, which can be measured wherever their combinations are large.
-        codes = joint if np.mean(np.bincount(joint)[joint] >= _CELLS_PER_BATCH // 2) > 0.9 else column
+        codes = joint if np.mean(np.bincount(joint)[joint] >= parameters.cells_per_batch // 2) > 0.9 else column
         # Rescaling batches that each hold one condition would erase it from the axes.
         features = None if seen.any() or is_nested(codes, covariates.keep) else measurements
         step = _correct_column(result.points, order, codes, covariates, features, radius, rng, parameters)
@@ -76,7 +69,7 @@ def correct(
             step = replace(result, points=step.points, family=np.where(result.family < 0, step.family, result.family))
         result = step
     if covariates.keep is not None:
-        restored = restore_condition(before, result.points, result.points, order, covariates, rng)
+        restored = restore_condition(before, result.points, result.points, order, covariates, rng, parameters)
         result = replace(result, points=restored, mixed=result.points)
     if covariates.fixed is not None and result.reduction is None:
         return replace(result, points=np.where(covariates.fixed[:, None], points, result.points))
@@ -100,19 +93,21 @@ def _correct_column(
     tags = np.full(len(points), -1) if covariates.tags is None else covariates.tags
     order = order[batch[order] >= 0]
     # Tagged cells are evidence, so a sample of them comes on top of the others'.
-    rows = even_sample(order, 2 * batch + (tags >= 0), _SAMPLE_CELLS, _CELLS_PER_BATCH)
+    rows = even_sample(order, 2 * batch + (tags >= 0), LANDMARKS, parameters.cells_per_batch)
     reference = None if covariates.fixed is None else int(batch[covariates.fixed].max())
     rescale = measurements is not None and measurements.recipe.scalable and parameters.rescale
     sample = measurements.sample(rows) if measurements is not None and rescale else None
 
-    frame = _Frame.of(points[rows])
+    frame = Frame.of(points[rows])
     placement = place(
         frame.enter(points[rows]),
         batch[rows],
         tags[rows],
         rng,
         parameters,
-        standardized=None if sample is None else lambda own, other: frame.enter(sample.standardized(own, other)),
+        standardized=None
+        if sample is None
+        else lambda own, other: frame.enter(sample.standardized(own, other, parameters)),
         first=reference,
         bridges=None if covariates.anchors is None else np.bincount(batch[order], covariates.anchors[order]) > 0,
     )
@@ -126,8 +121,8 @@ def _correct_column(
 
     reduction, shifts = None, frame.lift(placement.shifts)
     if sample is not None:
-        overlap = Overlap(placement.points, batch[rows], 24, rng, parameters)
-        reduction, points, shifts = sample.rescaled(overlap, placement, batch, reference, rng)
+        overlap = Overlap(placement.points, batch[rows], parameters.batch_clusters, rng, parameters)
+        reduction, points, shifts = sample.rescaled(overlap, placement, batch, reference, rng, parameters)
     placed = points.astype(np.result_type(points, np.float32))
     for number in range(family.max() + 1):
         members = placement.family == number
@@ -142,7 +137,7 @@ def _correct_column(
 
     for number in range(family.max() + 1):
         members, own = np.flatnonzero(placement.family == number), rows[family[rows] == number]
-        frame, codes = _Frame.of(placed[own]), np.searchsorted(members, batch)
+        frame, codes = Frame.of(placed[own]), np.searchsorted(members, batch)
         start = frame.enter(placed[own])
         layers, moved = fit_layers(
             start,
@@ -179,7 +174,7 @@ def carry(
     `fixed` marks the batch, if any, that stays.
     """
     for _ in range(3):
-        overlap = Overlap(points, batch, 100, rng, parameters)
+        overlap = Overlap(points, batch, parameters.fine_clusters, rng, parameters)
         offsets = overlap.smooth(overlap.differences(values), overlap.shared)
         values = values + (offsets - offsets[fixed].sum(axis=0))[batch, overlap.clusters.labels].astype(values.dtype)
     return values
@@ -193,11 +188,11 @@ def correct_values(
     if len(rows):
         fixed = np.zeros(len(values), bool) if covariates.fixed is None else covariates.fixed
         batch = crossed(np.where(fixed, 0, crossed(*covariates.batches) + 1)[rows])
-        points = _Frame.of(correction.points[rows]).enter(correction.points[rows])
+        points = Frame.of(correction.points[rows]).enter(correction.points[rows])
         corrected[rows] = carry(values[rows], points, batch, np.bincount(batch, fixed[rows]) > 0, rng)
     if covariates.keep is None:
         return corrected
-    return restore_condition(values, corrected, correction.points, order, covariates, rng)
+    return restore_condition(values, corrected, correction.points, order, covariates, rng, DEFAULTS)
 
 
 def renumbered(codes: np.ndarray, order: np.ndarray, fewest: int = FEWEST_CELLS) -> np.ndarray:
@@ -207,26 +202,3 @@ def renumbered(codes: np.ndarray, order: np.ndarray, fewest: int = FEWEST_CELLS)
     large = np.bincount(codes[order], minlength=len(first)) >= fewest
     batch[order] = np.where(large, np.argsort(np.argsort(np.where(large, first, len(order)))), -1)[codes[order]]
     return batch
-
-
-@dataclass(frozen=True)
-class _Frame:
-    """Coordinates that single precision can hold, on the leading axes if there are many."""
-
-    centre: np.ndarray
-    unit: float
-    axes: np.ndarray | None
-
-    @classmethod
-    def of(cls, points: np.ndarray) -> "_Frame":
-        centre = points.mean(axis=0, dtype=np.float64).astype(np.result_type(points, np.float32))
-        unit = float(np.abs(points[:1000] - centre).mean()) or 1.0
-        many = points.shape[1] > MOST_DIMENSIONS
-        return cls(centre, unit, leading_axes((points - centre) / unit, MOST_DIMENSIONS) if many else None)
-
-    def enter(self, points: np.ndarray) -> np.ndarray:
-        scaled = ((points - self.centre) / self.unit).astype(np.float32, copy=False)
-        return scaled if self.axes is None else scaled @ self.axes
-
-    def lift(self, moves: np.ndarray) -> np.ndarray:
-        return (moves if self.axes is None else moves @ self.axes.T) * self.unit

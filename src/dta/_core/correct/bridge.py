@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from dta._core.correct import FEWEST_CELLS, Correction
+from dta._core.correct import Correction
 from dta._core.graph.neighbors import nearest
 from dta._core.linalg import crossed, sample_rows
 from dta._core.model import Covariates, View
+from dta._core.sizes import FEWEST_CELLS, NEIGHBORS, SAMPLE, SMALL_SAMPLE
 from dta._core.space.coverage import is_broad
 
-_NEIGHBORS = 10
 _SIGNIFICANCE = 1e-3
 
 
@@ -18,13 +18,13 @@ def is_shifted(cells: np.ndarray, others: np.ndarray, rng: np.random.Generator) 
 
     Neighbours are compared rather than means, so that different proportions are not taken for a batch effect.
     """
-    if len(others) < 3 * _NEIGHBORS or len(cells) < _NEIGHBORS:
+    if len(others) < 3 * FEWEST_CELLS or len(cells) < FEWEST_CELLS:
         return False
-    cells, others = cells[sample_rows(len(cells), 400, rng)], others[sample_rows(len(others), 5000, rng)]
+    cells, others = cells[sample_rows(len(cells), SMALL_SAMPLE, rng)], others[sample_rows(len(others), SAMPLE, rng)]
     # In a skewed cloud the steps to neighbours lean to one side anyway, so some of the others serve as a control.
-    control, others = np.split(others, [min(len(others) // 3, 1000)])
+    control, others = np.split(others, [len(others) // 3])
     steps = [
-        others[nearest(others, _NEIGHBORS, own).indices].mean(axis=1, dtype=float) - own for own in (cells, control)
+        others[nearest(others, NEIGHBORS, own).indices].mean(axis=1, dtype=float) - own for own in (cells, control)
     ]
     # A type that is scarce among the others pulls its cells far to one side; a batch effect pulls the rest too.
     steps = [own[np.argsort(np.linalg.norm(own, axis=1))[: int(0.7 * len(own))]] for own in steps]
@@ -45,7 +45,7 @@ def bridge_column(
     for number in range(1, bridges.max() + 1):
         own = order[bridges[order] == number]
         apart = np.isin(declared[order], declared[own]).sum() < 1.1 * len(own)
-        if (batches and apart) or not is_shifted(points[own[:400]], unpaired, rng):
+        if (batches and apart) or not is_shifted(points[own[:SMALL_SAMPLE]], unpaired, rng):
             continue
         # Another tissue varies as widely as the anchors, on other axes. It is tried as a batch, and then refused.
         anchors = points[own]

@@ -2,13 +2,12 @@
 
 import numpy as np
 
+from dta._core.correct.parameters import Parameters
 from dta._core.graph.clusters import Clusters, beyond_noise, count_by, sums_by
 from dta._core.linalg import crossed
 from dta._core.model import Covariates
 
-_CLUSTERS, _ROUNDS = 12, 4
-#: A sample's mean in a cluster is as uncertain, by the differences between samples, as that of this many cells.
-_CELLS_PER_SAMPLE = 10
+_ROUNDS = 4
 
 
 def is_nested(codes: np.ndarray, condition: np.ndarray | None) -> bool:
@@ -23,6 +22,7 @@ def restore_condition(
     order: np.ndarray,
     covariates: Covariates,
     rng: np.random.Generator,
+    parameters: Parameters,
 ) -> np.ndarray:
     """In each cluster of `places`, regress the samples' means on the condition, and add what was lost of that effect.
 
@@ -37,21 +37,24 @@ def restore_condition(
     design, n_levels = np.hstack([levels, *crossing]), levels.shape[1]
     restored, old, new = after.copy(), before[order], after[order]
     for _ in range(_ROUNDS):  # on new clusters each time, which smooths their borders away
-        labels = Clusters.of(places[order], min(_CLUSTERS, len(order) // 50), rng).labels
+        labels = Clusters.of(places[order], min(parameters.condition_clusters, len(order) // 50), rng).labels
         counts = count_by(labels, sample, (labels.max() + 1, len(first)))
         means = [
             sums_by(labels * len(first) + sample, own, counts.size).reshape(*counts.shape, -1)
             / np.maximum(counts, 1)[..., None]
             for own in (old, new)
         ]
-        lost = np.array([_lost_effect(design, n_levels, *own) for own in zip(counts, *means, strict=True)])
+        lost = np.array([_lost_effect(design, n_levels, parameters, *own) for own in zip(counts, *means, strict=True)])
         restored[order] += (lost[labels, condition[order]] / _ROUNDS).astype(restored.dtype)
     return restored
 
 
-def _lost_effect(design: np.ndarray, n_levels: int, counts: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+def _lost_effect(
+    design: np.ndarray, n_levels: int, parameters: Parameters, counts: np.ndarray, old: np.ndarray, new: np.ndarray
+) -> np.ndarray:
     """Give, conditions by dimensions, the part of their differences in `old` beyond chance that `new` lacks."""
-    root = np.sqrt(counts / (counts + _CELLS_PER_SAMPLE))[:, None]
+    # Samples differ, so beyond a few cells more of them hardly add to a sample's weight.
+    root = np.sqrt(counts / (counts + parameters.pseudocount))[:, None]
     solve, shares = np.linalg.pinv(root * design, 1e-6), counts @ design[:, :n_levels] / counts.sum()
     contrast = (solve[:n_levels] - shares @ solve[:n_levels]) * (shares > 0)[:, None]
     old, new = (root * (own - counts @ own / counts.sum()) for own in (old, new))

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dta._core.graph.search import closest
+from dta._core.sizes import BLOCK_ROWS
 from dta._core.threads import kernel, parallel_map, row_blocks
-
-_BLOCK = 8192
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def displace(layers: list[Layer], points: np.ndarray, batch: np.ndarray) -> np.n
         for layer in layers:
             layer.move(moved[rows], batch[rows])
 
-    parallel_map(run, row_blocks(len(moved), _BLOCK), "Correcting")
+    parallel_map(run, row_blocks(len(moved), BLOCK_ROWS), "Correcting")
     return moved
 
 

@@ -8,11 +8,9 @@ from dta._core.correct.field import Layer
 from dta._core.correct.overlap import Overlap
 from dta._core.correct.parameters import Parameters
 from dta._core.correct.stretch import with_stretch
-from dta._core.graph.clusters import beyond_noise, count_by, squared_distances, sums_by
-from dta._core.linalg import squared_lengths
-from dta._core.transport.simplex import dense_plan
-
-_COARSE, _FINE = 40, 60
+from dta._core.graph.clusters import beyond_noise, count_by, sums_by
+from dta._core.linalg import squared_distances, squared_lengths
+from dta._core.transport.dense import dense_plan
 
 
 def fit_layers(
@@ -40,16 +38,16 @@ def fit_layers(
 
     tags = np.full(len(points), -1) if tags is None else tags
     for _ in range(2 if tags.max() >= 0 else 0):
-        overlap = Overlap(points, batch, _COARSE, rng, parameters)
+        overlap = Overlap(points, batch, parameters.coarse_clusters, rng, parameters)
         add(Layer(overlap.clusters.centres, _tag_offsets(points, tags, overlap, parameters)), overlap)
     for _ in range(parameters.transport_rounds if effects is not None and effects.any() else 0):
-        overlap = Overlap(points, batch, _COARSE, rng, parameters)
+        overlap = Overlap(points, batch, parameters.coarse_clusters, rng, parameters)
         offsets = _transport_offsets(overlap, np.asarray(effects), tags, parameters)
         if not offsets.any():
             break
         add(Layer(overlap.clusters.centres, offsets), overlap)
     for done in range(parameters.mixing_rounds):
-        overlap = Overlap(points, batch, _FINE, rng, parameters)
+        overlap = Overlap(points, batch, parameters.fine_clusters, rng, parameters)
         layer = Layer(overlap.clusters.centres, parameters.step * _mean_offsets(points, overlap, parameters))
         if done >= parameters.first_stretch:
             layer = with_stretch(layer, points, overlap, parameters, rng)
@@ -102,8 +100,7 @@ def _transport_offsets(overlap: Overlap, effects: np.ndarray, tags: np.ndarray, 
         # Tags have already said where their cells go.
         costs[np.outer(2 * tagged[code] > counts[0], 2 * (tagged.sum(axis=0) - tagged[code]) > counts[1])] = 1
         if (costs[excess > 0][:, shortage > 0] < 1).any():
-            amount = min(excess.sum(), shortage.sum()) * parameters.transport_mass
-            flow = dense_plan(np.minimum(costs, 1), excess, shortage, amount) * (costs < 1)
+            flow = dense_plan(np.minimum(costs, 1), excess, shortage, parameters.transport_mass).flow * (costs < 1)
             moved = flow.sum(axis=1)
             steps = (flow @ clusters.centres - moved[:, None] * clusters.centres) * counts[1].sum() / len(tags)
             offsets[code] = kernel @ steps / (kernel @ (moved + np.minimum(own, ratio * other)) + 1e-3)[:, None]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dta._core.correct.parameters import Parameters
-from dta._core.graph.clusters import Clusters, count_by, sums_by
+from dta._core.graph.clusters import Clusters, cluster_count, count_by, sums_by
 
 
 class Overlap:
@@ -12,9 +12,8 @@ class Overlap:
     def __init__(
         self, points: np.ndarray, batch: np.ndarray, most: int, rng: np.random.Generator, parameters: Parameters
     ) -> None:
-        n_cells, n_dims = points.shape
-        # Small data get small clusters, lest two types share one. In few dimensions clusters would shrink to specks.
-        wanted = min(max(n_cells // 30, min(n_cells // 6, 30)), most, max(most * n_dims // 8, 12))
+        # In few dimensions, many clusters would shrink to specks.
+        wanted = cluster_count(len(points), min(most, max(most * points.shape[1] // 8, 12)))
         self.clusters, self.batch = Clusters.of(points, wanted, rng), batch
         self.counts = count_by(batch, self.clusters.labels, (int(batch.max()) + 1, len(self.clusters.centres)))
         self.others = self.counts.sum(axis=0) - self.counts

@@ -7,19 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from dta._core.correct.parameters import Parameters
-from dta._core.graph.clusters import Clusters, squared_distances, sums_by
-from dta._core.linalg import sample_rows, spanned, squared_lengths
+from dta._core.graph.clusters import Clusters, beyond_noise, sums_by
+from dta._core.linalg import sample_rows, spanned, squared_distances, squared_lengths
 from dta._core.transport.unbalanced import unbalanced_plan
 from dta._progress import track
 
 #: Gives a batch's rows again, with each feature standardised to another batch's mean and spread.
 Standardized = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-_BATCH_CELLS, _POOL_CELLS = 600, 2000
-_CLUSTERS = 24
-_STEPS = 10
-#: Degrees of freedom of the transport's Student kernel, whose tail lets a population go unmatched.
-_TAIL = 8
+_BATCH_CELLS, _POOL_CELLS = 600, 2_000
+_MOST_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,8 @@ class _Fit(NamedTuple):
     #: Mean squared length of the move.
     move: float
     agreement: float
+    #: The share of the pool that the batch reaches in like proportion.
+    overlap: float
     standardized: bool
 
 
@@ -76,11 +75,13 @@ def place(
                     pooled, inside = len(members), np.concatenate([rows[member] for member in members])
                     tagged = inside[tags[inside] >= 0]
                     pool = placed[inside[sample_rows(len(inside), _POOL_CELLS, rng)]]
-                    clusters = Clusters.of(pool, min(2 * _CLUSTERS, len(pool) // 4), rng)
+                    clusters = Clusters.of(pool, min(2 * parameters.batch_clusters, len(pool) // 4), rng)
                 own = rows[code]
                 moved = _follow_tags(points[own], tags[own], placed[tagged], tags[tagged])
                 if moved is None and (tags[own].min() < 0 or len(tagged) < len(inside)):
-                    starts = [points[own]] + ([] if standardized is None else [standardized(own, rows[members[0]])])
+                    starts = [points[own]]
+                    if standardized is not None:
+                        starts.append(standardized(own, rows[members[0]][:_POOL_CELLS]))
                     reach = parameters.reach * (2 if bridges is not None and bridges[code] else 1)
                     if fit := _search(starts, pool, clusters, reach, parameters, rng):
                         moved, agreement[code], rescaled[code] = fit.points, fit.agreement, fit.standardized
@@ -116,13 +117,14 @@ def _search(
     """Descend from where the batch lies, the pool's centre and any further start; keep a believable fit."""
     fits = []
     for start in starts:
-        own = Clusters.of(start[:_BATCH_CELLS], min(_CLUSTERS, len(start) // 4), rng)
+        own = Clusters.of(start[:_BATCH_CELLS], min(parameters.batch_clusters, len(start) // 4), rng)
         centred = pool.mean(axis=0) - start.mean(axis=0)
         for shift in (0 * centred, centred) if start is starts[0] else (centred,):
             fits.append(_descend(starts[0], start, own, other, shift, parameters))
     # Any one cloud can be laid on any other, so a move may be the longer the more of the pool's structure it explains.
-    allowed = reach * pool.var(axis=0).sum()
+    variance = pool.var(axis=0).sum()
     for fit in sorted(fits, key=lambda fit: fit.score):
+        allowed = reach * variance
         if fit.move <= allowed or fit.move * (1 - (fit.agreement + spanned(fit.points, pool)) / 2) ** 2 <= allowed:
             return fit
     return None
@@ -133,9 +135,9 @@ def _descend(
 ) -> _Fit:
     """Alternate between unbalanced transport and translation."""
     unit = own.spread + other.spread
-    for _ in range(_STEPS):
+    for _ in range(_MOST_STEPS):
         costs = squared_distances(own.centres + shift, other.centres).astype(np.float64) / unit
-        flow = unbalanced_plan((1 + costs) ** -_TAIL, own.shares, other.shares, (1, parameters.balance), 6)
+        flow = unbalanced_plan((1 + costs) ** -parameters.tail, own.shares, other.shares, (1, parameters.balance), 6)
         # Mass that was forced onto another population must not pull.
         pull = flow / (1 + costs) ** 2
         matched = pull.sum(axis=1) / pull.sum()
@@ -143,7 +145,8 @@ def _descend(
         shift = shift + step
         if step @ step < 1e-3 * unit:
             break
-    points = (start + shift).astype(np.float32)
+    # Clusters cannot measure a shift that is far smaller than they are; it is left to the local part.
+    points = (start + shift * beyond_noise(shift @ shift, 0.01 * unit)).astype(np.float32)
     move = squared_lengths((points - origin)[:_BATCH_CELLS]).mean()
     arrived = flow.sum(axis=0)
     divergence = arrived @ np.log(arrived / other.shares + 1e-30)
@@ -154,4 +157,4 @@ def _descend(
         for shares, centres in ((matched, own.centres), (reached, other.centres))
     )
     agreement = max(1 - np.sum(pull * costs) / pull.sum() * unit / (both + 1e-12), 0)
-    return _Fit(score, points, move, agreement, start is not origin)
+    return _Fit(score, points, move, agreement, np.minimum(reached, other.shares).sum(), start is not origin)

@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dta._core.correct.overlap import Overlap
+from dta._core.correct.parameters import Parameters
 from dta._core.correct.placement import Placement
 from dta._core.reduce.chunks import Chunk, detected, values_of, with_values
 from dta._core.reduce.recipes import Recipe
-from dta._core.reduce.reduction import Reduction, complete_rows, scaled, unshrink, with_axes
+from dta._core.reduce.reduction import BLOCK, Reduction, complete_rows, scaled, unshrink, with_axes
 from dta._core.reduce.sets import Source
 from dta._core.reduce.survey import Moments
 from dta._core.threads import row_blocks
-
-#: A batch's variance of a feature is shrunk towards the others' as if by this many further detections.
-_PSEUDOCOUNT = 10
 
 
 @dataclass(frozen=True)
@@ -46,17 +44,24 @@ class Sample:
     values: Chunk
     codes: np.ndarray
 
-    def standardized(self, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    def standardized(self, own: np.ndarray, other: np.ndarray, parameters: Parameters) -> np.ndarray:
         """Give the components of the cells `own` once each feature has the mean and spread of the cells `other`."""
-        values, target, reduction = self.values[own], self.values[other[:2000]], self.of.reduction
+        values, target, reduction = self.values[own], self.values[other], self.of.reduction
         first, second = Moments.of(values), Moments.of(target)
         both = self._measured(own) & self._measured(other)
-        scales = _ratio(second.variance * both, first.variance, len(own) * detected(target, axis=0) / target.shape[0])
+        detections = len(own) * detected(target, axis=0) / len(other)
+        scales = _ratio(second.variance * both, first.variance, detections / parameters.pseudocount)
         points = self._project(reduction, scaled(values, scales[None], np.zeros(len(own), int)), own)
-        return points - points.mean(axis=0) + self._project(reduction, target, other[:2000]).mean(axis=0)
+        return points - points.mean(axis=0) + self._project(reduction, target, other).mean(axis=0)
 
     def rescaled(
-        self, overlap: Overlap, placement: Placement, batch: np.ndarray, reference: int | None, rng: np.random.Generator
+        self,
+        overlap: Overlap,
+        placement: Placement,
+        batch: np.ndarray,
+        reference: int | None,
+        rng: np.random.Generator,
+        parameters: Parameters,
     ) -> tuple[Reduction, np.ndarray, np.ndarray]:
         """Rescale the batches that were placed and fit the axes again, now to what varies within batches.
 
@@ -68,11 +73,11 @@ class Sample:
         whole = placement.standardized * np.interp(placement.agreement, (0.8, 0.95), (1, 0))
         members = [np.flatnonzero(overlap.batch == code) for code in range(len(joined))]
         measured = np.array([self._measured(own) for own in members])
-        scales, offsets = _fit_scaling(self.values, overlap, whole, measured, reference)
+        scales, offsets = _fit_scaling(self.values, overlap, whole, measured, reference, parameters)
         scales[~joined], offsets[~joined] = 1, 0
         values, complete = scaled(self.values, scales, overlap.batch), complete_rows(source, self.rows, reduction.kept)
         blocks = [(code, own[complete[own]]) for code, own in enumerate(members)]
-        blocks = [(code, values[own[rows]]) for code, own in blocks for rows in row_blocks(len(own), 2000)]
+        blocks = [(code, values[own[rows]]) for code, own in blocks for rows in row_blocks(len(own), BLOCK)]
         first, *others = (replace(own := Moments.of(block), mean=own.mean + offsets[code]) for code, block in blocks)
         moments = sum(others, first)
         reduction = with_axes(
@@ -101,7 +106,12 @@ class Sample:
 
 
 def _fit_scaling(
-    values: Chunk, overlap: Overlap, whole: np.ndarray, measured: np.ndarray, reference: int | None
+    values: Chunk,
+    overlap: Overlap,
+    whole: np.ndarray,
+    measured: np.ndarray,
+    reference: int | None,
+    parameters: Parameters,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Find scales and offsets, batches by features, that give the cells which batches share the same two moments.
 
@@ -118,7 +128,7 @@ def _fit_scaling(
     mass = weights.sum(axis=1, keepdims=True) + 1e-6
     weights = (weights / mass)[:, None]
     # Batches have about equal votes, so that a large but shallow one does not set the scale.
-    votes = counts / (counts + _PSEUDOCOUNT)
+    votes = counts / (counts + parameters.pseudocount)
     votes[:, -1] *= whole
     votes = (votes + 1e-9)[..., None] * (measured[:, None] + np.float32(1e-9))
     votes /= votes.sum(axis=0)
@@ -133,13 +143,14 @@ def _fit_scaling(
     for _ in range(4):
         pooled = votes * (means * scales[:, None] + offsets[:, None]), votes * variances * scales[:, None] ** 2
         mean, variance = mixture(*(own.sum(axis=0) for own in pooled))
-        scales = _ratio(variance * measured, own_variance, detections)
+        scales = _ratio(variance * measured, own_variance, detections / parameters.pseudocount)
         offsets = (mean - scales * own_mean) * measured * mass / (mass + 0.01)
     if reference is not None:
         scales, offsets = scales / scales[reference], (offsets - offsets[reference]) / scales[reference] * measured
     return scales.astype(np.float32), offsets.astype(np.float32)
 
 
-def _ratio(target: np.ndarray, own: np.ndarray, detections: np.ndarray) -> np.ndarray:
-    shrunk = (detections * own + _PSEUDOCOUNT * target) / (detections + _PSEUDOCOUNT)
+def _ratio(target: np.ndarray, own: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Give the ratio of standard deviations, with the variance `own` shrunk towards a `target` of weight one."""
+    shrunk = (weight * own + target) / (weight + 1)
     return np.sqrt(np.divide(target, shrunk, out=np.ones_like(shrunk), where=target > 0)).astype(np.float32)

@@ -11,10 +11,8 @@ from dta._core.graph.clusters import beyond_noise, indicator
 from dta._core.graph.neighbors import kmeans
 from dta._core.threads import kernel
 
-#: Covariances need many cells, so clusters are joined into regions: at most this many, and this many for all batches.
-_REGIONS, _ALL_REGIONS = 16, 1000
-#: A map stretches no direction by more than this in one round.
-_STRONGEST = 0.5
+#: The regions of all batches together, which bounds the time.
+_ALL_REGIONS = 1_000
 
 
 def with_stretch(
@@ -22,7 +20,7 @@ def with_stretch(
 ) -> Layer:
     """Add the maps that give each batch the pooled covariance within clusters, whatever its proportions."""
     clusters, n_dims = overlap.clusters, points.shape[1]
-    n_regions = int(np.clip(_ALL_REGIONS // len(overlap.counts), 1, _REGIONS))
+    n_regions = int(np.clip(_ALL_REGIONS // len(overlap.counts), 1, parameters.regions))
     regions = kmeans(clusters.centres, n_regions, int(rng.integers(2**31)))
     members, radius = indicator(regions).toarray(), 3 * np.sqrt(clusters.spread)
     blend = (members / members.sum(axis=1, keepdims=True)) @ overlap.kernel @ (members.T / members.sum(axis=1))
@@ -40,6 +38,10 @@ def with_stretch(
     )
     squares = (weights * overlap.shared) @ members.T * (1 - claims / claims.sum(axis=0))
     maps = gaussian_maps(own, target, (shares**2 @ squares[..., None])[..., 0], 1e-3 * clusters.spread / n_dims)
+    # A direction that is flat in one region may be wide in the next, where an unbounded map would fling cells away.
+    # The norm of the fourth power bounds the largest eigenvalue closely, and needs no decomposition.
+    strength = np.linalg.norm(np.linalg.matrix_power(maps, 4), axis=(2, 3), keepdims=True) ** 0.25
+    maps /= np.maximum(strength / parameters.strongest_stretch, 1)
     return replace(layer, regions=regions, maps=(parameters.step * maps).astype(np.float32), radius=radius)
 
 
@@ -56,11 +58,7 @@ def gaussian_maps(own: np.ndarray, target: np.ndarray, uncertainty: np.ndarray, 
     rows, columns, difference = variances[..., None], variances[..., None, :], target - own
     maps = axes @ (difference / (rows + columns)) @ axes.mT
     size = (difference**2 / rows / columns).sum(axis=(2, 3))
-    maps *= beyond_noise(size, n_dims * (n_dims + 1) * uncertainty)[..., None, None]
-    # A direction that is flat in one region may be wide in the next, where an unbounded map would fling cells away.
-    # The norm of the fourth power bounds the largest eigenvalue closely, and needs no decomposition.
-    strength = np.linalg.norm(np.linalg.matrix_power(maps, 4), axis=(2, 3)) ** 0.25
-    return maps * (_STRONGEST / np.maximum(strength, _STRONGEST))[..., None, None]
+    return maps * beyond_noise(size, n_dims * (n_dims + 1) * uncertainty)[..., None, None].astype(maps.dtype)
 
 
 def _scatter(

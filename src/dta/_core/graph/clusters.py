@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dta._core.graph.neighbors import kmeans
-from dta._core.linalg import squared_lengths
+from dta._core.linalg import squared_distances, squared_lengths
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,11 @@ class Clusters:
         return np.exp(-np.minimum(squared_distances(self.centres, self.centres) / (width * self.spread), 25))
 
 
+def cluster_count(n_cells: int, most: int, size: int = 30) -> int:
+    """Give clusters about `size` cells, and those of small data fewer, lest two types share one."""
+    return min(max(n_cells // size, min(n_cells // 6, 30)), most)
+
+
 def indicator(labels: np.ndarray, n_labels: int | None = None) -> sp.csc_array:
     """Mark each row's label in a matrix of labels by rows."""
     shape = (int(labels.max()) + 1 if n_labels is None else n_labels, len(labels))
@@ -53,13 +58,6 @@ def sums_by(labels: np.ndarray, values: np.ndarray, n_labels: int | None = None)
 def count_by(first: np.ndarray, second: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """Count the rows that have each pair of labels."""
     return np.bincount(first * shape[1] + second, minlength=shape[0] * shape[1]).reshape(shape).astype(np.float32)
-
-
-def squared_distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Compare every row of `left` with every row of `right`."""
-    centre = right.mean(axis=0)
-    left, right = left - centre, right - centre
-    return np.maximum(squared_lengths(left)[..., None] + squared_lengths(right) - 2 * left @ right.T, 0)
 
 
 def beyond_noise(squared_size: np.ndarray, noise: np.ndarray | float) -> np.ndarray:

@@ -5,9 +5,9 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from dta._core.linalg import multiply
+from dta._core.sizes import SMALL_SAMPLE
 from dta._progress import track
 
-_DENSE_CELLS = 300
 _SPARE_VECTORS = 8
 _DEGREE = 16
 _MAX_ROUNDS = 2_000
@@ -29,7 +29,7 @@ def diffusion_modes(
     operator = sp.csr_array((data.astype(np.float32, copy=False), affinity.indices, affinity.indptr), shape=(n, n))
     constant = (root / np.linalg.norm(root))[:, None]
 
-    if n <= max(_DENSE_CELLS, 4 * n_modes):
+    if n <= max(SMALL_SAMPLE, 4 * n_modes):
         values, vectors = np.linalg.eigh(operator.toarray() - 3 * constant * constant.T)
         values, vectors = values[::-1], vectors[:, ::-1]
     else:

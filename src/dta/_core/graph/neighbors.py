@@ -6,13 +6,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from dta._core.graph.search import closest, exact_search, list_search
-from dta._core.linalg import sample_rows, squared_lengths
+from dta._core.linalg import crossed, sample_rows, squared_distances
+from dta._core.sizes import BLOCK_ROWS
 from dta._core.threads import kernel, parallel_map, row_blocks, serial_blas
 
 #: Up to this many pairs of cells are all compared; larger searches visit only nearby groups.
 EXACT_PAIRS = 20_000**2
 _GROUPS_VISITED = 14
-_BLOCK = 16_384
 #: Coordinates are cut off at this many times the typical one, so that their squares fit single precision.
 _FARTHEST = 1e15
 _SAMPLE = 256
@@ -50,7 +50,7 @@ def nearest(points: np.ndarray, k: int, queries: np.ndarray | None = None) -> Ne
         own[~own.any(axis=1), -1] = True
         indices = indices[~own].reshape(len(points), found - 1)
     distances = np.empty(indices.shape, np.float32)
-    blocks = row_blocks(len(indices), _BLOCK)
+    blocks = row_blocks(len(indices), BLOCK_ROWS)
     parallel_map(lambda rows: _measure(given[0], given[-1][rows], indices[rows], distances[rows]), blocks)
     if not np.isfinite(distances[:, -1:]).all():
         raise ValueError("Some cells lie more than 1e38 apart. Check the input for extreme values.")
@@ -69,8 +69,7 @@ def kmeans(points: np.ndarray, n_groups: int, seed: int = 0) -> np.ndarray:
     """Label each point with one of at most `n_groups` compact groups, numbered without gaps."""
     if n_groups >= len(points):
         return np.arange(len(points))
-    labels = _kmeans(_single(points)[0], n_groups, np.random.default_rng(seed))[1]
-    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+    return crossed(_kmeans(_single(points)[0], n_groups, np.random.default_rng(seed))[1])
 
 
 def _single(*sides: np.ndarray) -> list[np.ndarray]:
@@ -130,9 +129,10 @@ def _relocate(centres: np.ndarray, sizes: np.ndarray, strays: np.ndarray, errors
     """Move the centres that are missed least to the clusters that the random start missed; tell whether any moved."""
     # A centre hands its cells to one with more, so that two cannot rely on each other.
     order = np.argsort(-sizes, stable=True)
-    gaps = np.where(np.tri(len(centres), k=-1, dtype=bool), _all_squared(centres[order]), np.inf).min(axis=1)
+    apart = squared_distances(centres[order], centres[order])
+    gaps = np.where(np.tri(len(centres), k=-1, dtype=bool), apart, np.inf).min(axis=1)
     losses = gaps[1:] * sizes[order[1:]].astype(np.float64)
-    between, moved = _all_squared(strays), False
+    between, moved = squared_distances(strays, strays), False
     np.fill_diagonal(between, errors)  # a lone outlier gains nothing
     # Only a clear gain counts: tails, which any centre brings a little nearer, are not clusters.
     between[between > errors / 2] = np.inf
@@ -144,11 +144,6 @@ def _relocate(centres: np.ndarray, sizes: np.ndarray, strays: np.ndarray, errors
         centres[order[spare + 1]], errors, moved = strays[best], np.minimum(errors, between[best]), True
         errors[best] = 0
     return moved
-
-
-def _all_squared(points: np.ndarray) -> np.ndarray:
-    lengths = squared_lengths(points)
-    return np.maximum(points @ (-2 * points.T) + lengths + lengths[:, None], 0)
 
 
 @kernel

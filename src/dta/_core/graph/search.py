@@ -7,10 +7,9 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from dta._core.linalg import squared_lengths
+from dta._core.sizes import BLOCK_ROWS, BLOCK_WORK
 from dta._core.threads import kernel, parallel_map, row_blocks
 
-#: Pairs compared in one compiled call, and the most queries that it takes.
-_PAIRS_PER_CALL, _QUERIES_PER_CALL = 30_000_000, 8_192
 #: Queries by points in one product, which stays in the processor's cache.
 _TILE_QUERIES, _TILE_POINTS = 128, 512
 _LANES = 32
@@ -21,7 +20,7 @@ def closest(points: np.ndarray, queries: np.ndarray) -> tuple[np.ndarray, np.nda
     """Give each query's nearest point, and the squared distance to it."""
     labels, scores = np.zeros(len(queries), np.int32), np.full(len(queries), np.inf, np.float32)
     halves = squared_lengths(points) / 2
-    blocks = row_blocks(len(queries), _PAIRS_PER_CALL // max(len(points), 1_000))
+    blocks = row_blocks(len(queries), BLOCK_WORK // max(len(points), 1_000))
     parallel_map(lambda rows: _closest(points, halves, queries[rows], labels[rows], scores[rows]), blocks)
     return labels, np.maximum(2 * scores + squared_lengths(queries), 0)
 
@@ -47,7 +46,7 @@ def list_search(points: np.ndarray, starts: np.ndarray, queries: np.ndarray, vis
         found[rows] = keys[:, :k]
 
     work = len(points) * visits.shape[1] // (len(starts) - 1) + 100 * k
-    size = min(max(_PAIRS_PER_CALL // work, _TILE_QUERIES), _QUERIES_PER_CALL)
+    size = min(max(BLOCK_WORK // work, _TILE_QUERIES), BLOCK_ROWS)
     parallel_map(search, row_blocks(len(queries), size), "Neighbours")
     return found
 

@@ -11,18 +11,17 @@ from dta._core.links import screening
 from dta._core.model import Settings, View
 from dta._core.reduce.chunks import Chunk
 from dta._core.reduce.survey import Moments
+from dta._core.sizes import SMALL_SAMPLE
 from dta._core.space.geometry import describe
 from dta._core.space.parameters import Parameters
 from dta._core.threads import parallel_map, serial_blas
 from dta._warn import warn
 
-#: Anchors are looked for among this many cells of each view.
-MOST_CELLS = 4_000
 #: With fewer features, shuffling their names too often gives an equally good match.
 _FEWEST_TO_TEST = 10
 _RIDGE = 0.005
 #: Mutual neighbours are taken out this many times, or until half of the cells are paired.
-_ROUNDS = 10
+_MOST_ROUNDS = 10
 
 
 @serial_blas()
@@ -60,7 +59,7 @@ def feature_pairs(
     for used, hidden in (halves, halves[::-1]) if n_links > 1 else ():
         found = _pairs(*used)
         ends = [own[rows] for own, rows in zip(hidden, found.T, strict=True)]
-        shares = screening.agreement(ends, [own[: screening.STRANGERS] for own in hidden])
+        shares = screening.agreement(ends, [own[:SMALL_SAMPLE] for own in hidden])
         scores.append(Placed.among(features[0][found[:, 0]], features[0][pairs[:, 0]]).mean(shares))
     return pairs, np.mean(scores or [np.full(len(pairs), 0.5)], axis=0)
 
@@ -92,9 +91,10 @@ def _pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Match greedily and in part, so that a population that the other view lacks is left over."""
     free = [np.arange(len(first)), np.arange(len(second))]
     pairs: list[np.ndarray] = []
-    for _ in range(_ROUNDS):
-        if 2 * sum(map(len, pairs)) < min(len(first), len(second)):
-            found = mutual_neighbors(first[free[0]], second[free[1]])
-            pairs.append(np.column_stack([own[rows] for own, rows in zip(free, found.T, strict=True)]))
-            free = [np.delete(own, rows) for own, rows in zip(free, found.T, strict=True)]
+    for _ in range(_MOST_ROUNDS):
+        found = mutual_neighbors(first[free[0]], second[free[1]])
+        pairs.append(np.column_stack([own[rows] for own, rows in zip(free, found.T, strict=True)]))
+        free = [np.delete(own, rows) for own, rows in zip(free, found.T, strict=True)]
+        if 2 * sum(map(len, pairs)) >= min(len(first), len(second)):
+            break
     return np.concatenate(pairs)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-#: Of each label's cells in the view that has fewer, this share becomes anchors, but no fewer than the second number.
-_LABEL_SHARE, _FEWEST_PER_LABEL = 0.1, 10
+from dta._core.sizes import FEWEST_CELLS
+
+#: Of each label's cells in the view that has fewer, this share becomes anchors.
+_LABEL_SHARE = 0.1
 
 
 def label_pairs(labels: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
@@ -14,6 +16,6 @@ def label_pairs(labels: Sequence[np.ndarray], rng: np.random.Generator) -> np.nd
     for label in np.intersect1d(labels[0][labels[0] >= 0], labels[1]):
         rows = [np.flatnonzero(side == label) for side in labels]
         fewer = min(map(len, rows))
-        count = min(fewer, max(_FEWEST_PER_LABEL, round(_LABEL_SHARE * fewer)))
+        count = min(fewer, max(FEWEST_CELLS, round(_LABEL_SHARE * fewer)))
         pairs.append(np.column_stack([rng.choice(own, count, replace=False) for own in rows]))
     return np.concatenate(pairs)

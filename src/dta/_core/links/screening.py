@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from dta._core.linalg import unit_rows
 from dta._core.model import Link
+from dta._core.sizes import BLOCK_ROWS, SMALL_SAMPLE
 from dta._core.space.cca import CCA
 from dta._core.space.parameters import Parameters
 from dta._core.threads import parallel_map, row_blocks
@@ -20,9 +21,6 @@ _COUNTS, _DEVIATIONS = (FEWEST_TO_REFUSE, 100), (2, 4)
 #: Fewer anchors than this cannot show which of them are false.
 _FEWEST_TO_SCREEN = 20
 N_FOLDS = 5
-STRANGERS = 500
-#: A pair that is true with less than this probability is set aside.
-SUSPECT_BELOW = 0.4
 
 
 def dependence(first: np.ndarray, second: np.ndarray, rng: np.random.Generator) -> float:
@@ -33,7 +31,7 @@ def dependence(first: np.ndarray, second: np.ndarray, rng: np.random.Generator) 
 
 def pair_dependence(first: np.ndarray, second: np.ndarray, rng: np.random.Generator) -> float:
     """Measure the `dependence` of paired cells, of which an outlier counts no more than any other."""
-    rows = rng.permutation(len(first))[:400]
+    rows = rng.permutation(len(first))[:SMALL_SAMPLE]
     first, second = (unit_rows(own[rows] - own[rows].mean(axis=0)) for own in (first, second))
     return dependence(first, second, rng)
 
@@ -73,7 +71,9 @@ def screen(
             ends = zip(link.views, link.rows[numbers == fold].T, strict=True)
             places = [axes.directions(view, features[view][rows], parameters) for view, rows in ends]
             found.append(
-                agreement(places, [axes.directions(view, samples[view][:STRANGERS], parameters) for view in link.views])
+                agreement(
+                    places, [axes.directions(view, samples[view][:SMALL_SAMPLE], parameters) for view in link.views]
+                )
             )
         return found
 
@@ -124,7 +124,7 @@ def agreement(pairs: Sequence[np.ndarray], strangers: Sequence[np.ndarray]) -> n
     All rows have unit length.
     """
     own, shares = np.einsum("ij,ij->i", *pairs)[:, None], np.zeros(len(pairs[0]))
-    for rows in row_blocks(len(own), 10_000):
+    for rows in row_blocks(len(own), BLOCK_ROWS):
         shares[rows] = sum((pairs[end][rows] @ strangers[1 - end].T <= own[rows]).mean(axis=1) for end in (0, 1)) / 2
     return shares
 
@@ -133,7 +133,7 @@ def trust(shares: np.ndarray) -> np.ndarray:
     """Fit a mixture: false pairs have uniform agreement, and the normal scores of true ones have a higher mean."""
     if len(shares) < _FEWEST_TO_SCREEN:
         return np.ones(len(shares))
-    scores = ndtri(np.clip(shares, 0.5 / STRANGERS, 1 - 0.5 / STRANGERS))
+    scores = ndtri(np.clip(shares, 0.5 / SMALL_SAMPLE, 1 - 0.5 / SMALL_SAMPLE))
     true = np.where(scores > np.quantile(scores, 0.25), 1.0, 0.5)
     for _ in range(50):
         mean = max(true @ scores / true.sum(), 0)

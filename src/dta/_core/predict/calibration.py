@@ -9,15 +9,12 @@ from scipy.special import expit, logit
 from dta._core.linalg import sample_rows
 from dta._core.links.screening import N_FOLDS
 from dta._core.predict.holdout import Problem, Trial
+from dta._core.predict.parameters import DEFAULTS, Parameters
 from dta._core.predict.voting import Voters
+from dta._core.sizes import SMALL_SAMPLE
 
-_CALIBRATING_CELLS = 400
-_LOG_POWERS = np.linspace(-1.2, 1.2, 25)
-_LOGIT_DOUBTS = np.linspace(-6, 5, 45)
-#: Standard deviations of the priors on those two scales.
-_POWER_SPREAD, _DOUBT_SPREAD = 0.3, 1.0
-#: Hidden anchors have about this much support, and the doubt that they show allows for it already.
-_FULL_SUPPORT = 0.95
+#: The grid of the posterior.
+_LOG_POWERS, _LOGIT_DOUBTS = np.linspace(-1.2, 1.2, 25), np.linspace(-6, 5, 45)
 
 
 @dataclass(frozen=True)
@@ -44,9 +41,10 @@ class Calibration:
     power: float
     doubt: float
     frequency: np.ndarray
+    full_support: float = DEFAULTS.full_support
 
     @classmethod
-    def fit(cls, held_out: HeldOut, frequency: np.ndarray) -> "Calibration":
+    def fit(cls, held_out: HeldOut, frequency: np.ndarray, parameters: Parameters = DEFAULTS) -> "Calibration":
         """Take both parameters' posterior means, which a dozen held-out cells cannot push to an extreme."""
         powers, doubts = np.exp(_LOG_POWERS), expit(_LOGIT_DOUBTS)
         clarity = np.full(len(held_out.truth), np.inf) if held_out.clarity is None else held_out.clarity
@@ -56,16 +54,17 @@ class Calibration:
         truth, mistaken = held_out.truth[rows], 1 - (1 - doubts[:, None]) ** (1 + borrowed[rows])
         right = np.array([_sharpen(held_out.votes, power)[rows, truth] for power in powers])[:, None]
         evidence = np.log((1 - mistaken) * right + mistaken * frequency[truth]).sum(axis=2)
-        evidence -= (_LOG_POWERS[:, None] / _POWER_SPREAD) ** 2 / 2
-        evidence -= ((_LOGIT_DOUBTS - logit(np.clip(held_out.doubt, 0.02, 0.9))) / _DOUBT_SPREAD) ** 2 / 2
+        evidence -= (_LOG_POWERS[:, None] / parameters.power_spread) ** 2 / 2
+        evidence -= ((_LOGIT_DOUBTS - logit(np.clip(held_out.doubt, 0.02, 0.9))) / parameters.doubt_spread) ** 2 / 2
         posterior = np.exp(evidence - evidence.max())
         posterior /= posterior.sum()
-        return cls(float(posterior.sum(axis=1) @ powers), float(posterior.sum(axis=0) @ doubts), frequency)
+        power, doubt = float(posterior.sum(axis=1) @ powers), float(posterior.sum(axis=0) @ doubts)
+        return cls(power, doubt, frequency, parameters.full_support)
 
     def __call__(self, votes: np.ndarray, support: np.ndarray) -> np.ndarray:
         """Give each label's probability. As far as a cell lacks `support`, any label is as likely as another."""
         shares = (1 - self.doubt) * _sharpen(votes, self.power) + (self.doubt * self.frequency).astype(np.float32)
-        support = np.minimum(support / np.float32(_FULL_SUPPORT), 1) ** 2
+        support = np.minimum(support / np.float32(self.full_support), 1) ** 2
         return support[:, None] * shares + (1 - support[:, None]) / len(self.frequency)
 
 
@@ -77,7 +76,7 @@ def across_views(
     The prior doubt is how often a cell's label changes with the choice of anchors, which needs no true label.
     """
     codes = codes[problem.rows[source]]
-    probes = sample_rows(len(problem.rows[target]), _CALIBRATING_CELLS, rng)
+    probes = sample_rows(len(problem.rows[target]), SMALL_SAMPLE, rng)
 
     def score(trial: Trial) -> tuple[np.ndarray, ...]:
         cells, truth, clarity = trial.labelled(source, target, codes, n_labels)
@@ -106,7 +105,7 @@ def across_batches(voters: Voters, batch: np.ndarray, rng: np.random.Generator) 
     folds = (batch if batch.any() else rng.permutation(len(batch))) % N_FOLDS
     votes, truth = [np.empty((0, voters.n_labels), np.float32)], [voters.codes[:0]]
     for fold in np.unique(folds) if folds.any() else ():
-        asked = rng.permutation(np.flatnonzero(folds == fold))[:_CALIBRATING_CELLS]
+        asked = rng.permutation(np.flatnonzero(folds == fold))[:SMALL_SAMPLE]
         others = Voters.among(voters.points, voters.codes, voters.n_labels, folds != fold)
         votes.append(others.vote(voters.points[asked]))
         truth.append(voters.codes[asked])

@@ -13,15 +13,14 @@ from dta._core.linalg import sample_rows
 from dta._core.links.screening import N_FOLDS, weighed
 from dta._core.model import Link, Settings, View
 from dta._core.predict.voting import Voters
+from dta._core.sizes import SMALL_SAMPLE
 from dta._core.space.cca import CCA
 from dta._core.space.default import coordinates
 from dta._core.space.geometry import describe
+from dta._core.space.parameters import DEFAULTS
 from dta._core.threads import parallel_map
 
 MAX_CELLS = 3000
-#: Folds stop once this many pairs of each link have been hidden.
-_HIDDEN_PAIRS = 400
-_PARAMETERS = replace(fit.DEFAULTS, sample_cells=1000)
 _Value = TypeVar("_Value")
 
 
@@ -106,11 +105,12 @@ class Problem:
         smallest = min(len(link.rows) for link in self.links)
         if smallest <= FEWEST_ANCHORS:
             return [[] for _ in shares]
-        n_folds = min(N_FOLDS, smallest, -(-_HIDDEN_PAIRS * N_FOLDS // smallest))
+        # Folds stop once enough pairs of each link have been hidden.
+        n_folds = min(N_FOLDS, smallest, -(-SMALL_SAMPLE * N_FOLDS // smallest))
         features, links = None, self.links
         if self.settings.refine:
             features = self._features
-            links = weighed(features, [own[: _PARAMETERS.sample_cells] for own in features], links, _PARAMETERS)
+            links = weighed(features, [own[: DEFAULTS.sample_cells] for own in features], links, DEFAULTS)
         jobs = [(share, fold) for share in shares for fold in range(n_folds)]
         scores = parallel_map(lambda job: score(self._trial(*job, links, features)), jobs, "Hiding anchors")
         return [scores[start : start + n_folds] for start in range(0, len(jobs), n_folds)]
@@ -130,7 +130,7 @@ class Problem:
     def _features(self) -> list[np.ndarray]:
         """Describe each view once, since its geometry does not depend on the anchors."""
         return parallel_map(
-            lambda view: describe(view, self.settings, _PARAMETERS, np.random.default_rng(0)).features, self.views
+            lambda view: describe(view, self.settings, DEFAULTS, np.random.default_rng(0)).features, self.views
         )
 
     def _trial(self, share: float, fold: int, links: list[Link], features: list[np.ndarray] | None) -> Trial:
@@ -142,9 +142,9 @@ class Problem:
             hidden += [link.only(folds == fold)] * given
         if features is None:
             return Trial(fit.align(self.views, used, replace(self.settings, mass="auto"), rng).embeddings, used, hidden)
-        samples = [own[: _PARAMETERS.sample_cells] for own in features]
-        axes = CCA(features, samples, used, [np.ones(len(link.rows)) for link in used], _PARAMETERS).refined()
-        shape = self.settings.n_components or _PARAMETERS.n_axes, self.settings.mu, _PARAMETERS
+        samples = [own[: DEFAULTS.sample_cells] for own in features]
+        axes = CCA(features, samples, used, [np.ones(len(link.rows)) for link in used], DEFAULTS).refined()
+        shape = self.settings.n_components or DEFAULTS.n_axes, self.settings.mu, DEFAULTS
         return Trial(
             [coordinates(axes, view, own, samples[view], *shape) for view, own in enumerate(features)], used, hidden
         )

@@ -8,12 +8,8 @@ import scipy.sparse as sp
 from dta._core.graph.clusters import sums_by
 from dta._core.linalg import multiply
 from dta._core.predict.holdout import Problem, Trial
+from dta._core.predict.parameters import DEFAULTS, Parameters
 from dta._core.predict.voting import neighbor_weights
-
-_DONORS = 100
-_ANCHOR_DONORS = 30
-#: The anchors' part of a prediction grows with their number towards this share, and is half of it at this number.
-_ANCHOR_SHARE, _HALF_AT = 0.6, 200
 
 
 @dataclass(frozen=True)
@@ -26,6 +22,7 @@ class Imputer:
     served: np.ndarray
     #: Pairs of rows, of `source` and of `target`.
     anchors: np.ndarray
+    parameters: Parameters = DEFAULTS
     _weights: dict[bytes, sp.csr_array] = field(default_factory=dict)
 
     def __call__(self, values: np.ndarray, measured: np.ndarray) -> np.ndarray:
@@ -48,15 +45,14 @@ class Imputer:
         The second route never crosses the gap between the views in the embedding, but has fewer cells to draw on.
         """
         queries, identity = self.target[self.served], sp.eye_array(len(donors), dtype=np.float32, format="csr")
-        weights = neighbor_weights(self.source[donors], queries, _DONORS) @ identity[donors]
+        parameters = self.parameters
+        weights = neighbor_weights(self.source[donors], queries, parameters.donors) @ identity[donors]
         anchors = self.anchors[donors[self.anchors[:, 0]]]
         if not len(anchors):
             return weights
-        share = _ANCHOR_SHARE * len(anchors) / (len(anchors) + _HALF_AT)
-        through_anchors = (
-            neighbor_weights(self.target[anchors[:, 1]], queries, _ANCHOR_DONORS) @ identity[anchors[:, 0]]
-        )
-        return (1 - share) * weights + share * through_anchors
+        share = parameters.anchor_share * len(anchors) / (len(anchors) + parameters.half_at)
+        through_anchors = neighbor_weights(self.target[anchors[:, 1]], queries, parameters.anchor_donors)
+        return (1 - share) * weights + share * through_anchors @ identity[anchors[:, 0]]
 
 
 @dataclass(frozen=True)

@@ -9,22 +9,18 @@ from dta._core.checks import Cells
 from dta._core.correct import correct
 from dta._core.correct.bridge import is_shifted
 from dta._core.correct.scaling import Measurements
-from dta._core.encoder import NEIGHBORS, Encoder, Placed
+from dta._core.encoder import Encoder, Placed
 from dta._core.graph.neighbors import nearest
 from dta._core.linalg import sample_rows, unit_rows
 from dta._core.model import Covariates
+from dta._core.predict.parameters import DEFAULTS, Parameters
 from dta._core.reduce.chunks import Chunks
 from dta._core.reduce.recipes import Recipe
 from dta._core.reduce.reduction import fit_reduction
 from dta._core.reduce.sets import Source
 from dta._core.reduce.survey import Survey
+from dta._core.sizes import NEIGHBORS
 from dta._core.threads import serial_blas
-
-#: A new cell this many times as far from its neighbours as they are from theirs is as likely unknown as not.
-_UNLIKE = 2.5
-#: So is one among new cells that are this far on average: stray cells are common, but a stray crowd is not.
-_UNLIKE_TOGETHER = 1.3
-_FIXED_CELLS = 5_000
 
 
 @dataclass(frozen=True)
@@ -39,6 +35,7 @@ class Reference:
     radius: float = 0.0
     #: Whether the components are the features of a small panel, which a new batch may scale one by one.
     is_panel: bool = False
+    parameters: Parameters = DEFAULTS
 
 
 @dataclass(frozen=True)
@@ -74,13 +71,13 @@ def join_batches(
         before = np.asarray(reference.uncorrected)[same]
         if len(own) and not is_shifted(points[own], before, rng):
             placed = Placed.among(before, points[own])
-            if np.median(_novelty(before, placed)) < _UNLIKE_TOGETHER:
+            if np.median(_novelty(before, placed)) < reference.parameters.unlike_together:
                 result[own], joined[code] = Encoder.fit(before, reference.points[same])(points[own], placed), True
     rows = order[~joined[batch[order]]]
     if not len(rows):
         return result, joined
 
-    fixed = reference.points[sample_rows(len(reference.points), _FIXED_CELLS, rng)]
+    fixed = reference.points[sample_rows(len(reference.points), reference.parameters.fixed_cells, rng)]
     both, codes = np.concatenate([fixed, points[rows]]), np.append(np.zeros(len(fixed), np.intp), batch[rows] + 1)
     measurements, shuffled = None, rng.permutation(len(both))
     if reference.is_panel:
@@ -106,17 +103,18 @@ def locate(reference: Reference, points: np.ndarray, order: np.ndarray, offsets:
     placed = Placed.among(reference.points, points)
     novelty = _novelty(reference.points, placed, offsets)
     shown, familiarity = np.full(len(points), np.nan, np.float32), np.zeros(len(points), np.float32)
+    unlike, together = reference.parameters.unlike, reference.parameters.unlike_together
     if len(order):
         # Thinned to the landmarks' number, a neighbourhood is wide enough to average out chance.
         sample = order[: len(reference.points)]
         near = nearest(points[sample], NEIGHBORS, points[sample])
         reach = placed.near.distances[sample, -1:]
-        excess = (np.minimum(novelty[sample], _UNLIKE)[near.indices] - 1) * (near.distances <= reach)
+        excess = (np.minimum(novelty[sample], unlike)[near.indices] - 1) * (near.distances <= reach)
         crowd = 1 + excess.sum(axis=1) / NEIGHBORS
         if len(sample) < len(order):
             crowd = crowd[nearest(points[sample], 1, points[order]).indices[:, 0]]
         shown[order] = novelty[order]
-        familiarity[order] = expit(25 * (_UNLIKE_TOGETHER - crowd)) * expit(5 * (_UNLIKE - novelty[order]))
+        familiarity[order] = expit(25 * (together - crowd)) * expit(5 * (unlike - novelty[order]))
     return Mapped(points, placed, shown, familiarity)
 
 

@@ -10,8 +10,7 @@ import scipy.sparse as sp
 from dta._core.graph.clusters import sums_by
 from dta._core.graph.neighbors import nearest
 from dta._core.linalg import row_normalize, standardize
-
-_VOTERS = 50
+from dta._core.predict.parameters import DEFAULTS, Parameters
 
 
 def neighbor_weights(points: np.ndarray, queries: np.ndarray, k: int) -> sp.csr_array:
@@ -34,6 +33,7 @@ class Voters:
     points: np.ndarray
     codes: np.ndarray
     n_labels: int
+    parameters: Parameters = DEFAULTS
 
     @classmethod
     def among(cls, points: np.ndarray, codes: np.ndarray, n_labels: int, allowed: np.ndarray) -> "Voters":
@@ -73,7 +73,7 @@ class Voters:
         # Half-way to equal priors: a label that is rare here may be common among the queries.
         ballots = sp.diags_array((self.frequency + 0.01) ** -0.5, dtype=np.float32, format="csr")[self.codes]
         return row_normalize(
-            neighbor_weights(self.points @ self._axes, queries @ self._axes, _VOTERS) @ ballots
+            neighbor_weights(self.points @ self._axes, queries @ self._axes, self.parameters.voters) @ ballots
         ).toarray()
 
     def margin(self, queries: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ DEFAULT_COMPONENTS = 30
 SMALL_PANEL = 50
 _SPARE_FOR_DEPTH = 2
 _GENES_PER_BIN = 200
-_BLOCK = 2000
+BLOCK = 2000
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def fit_normalization(source: Source, recipe: Recipe, used: np.ndarray) -> Norma
     rows = source.sample
     if recipe.normalization in FROM_COUNTS:
         bases = np.array([own.log_base for own in source.contents])
-        rows = _select(unlog(rows[:_BLOCK], bases[source.codes[source.rows[:_BLOCK]]]), np.flatnonzero(used))
+        rows = _select(unlog(rows[:BLOCK], bases[source.codes[source.rows[:BLOCK]]]), np.flatnonzero(used))
     return source.normalizer(recipe.normalization, (recipe.factors(rows) * used).astype(np.float32))
 
 
@@ -107,7 +107,7 @@ def fit_reduction(
     normalizer, columns = fit_normalization(source, recipe, used), np.flatnonzero(used)
     complete = complete_rows(source, source.rows, columns)
     rows, sample = source.rows[complete], source.sample if complete.all() else source.sample[complete]
-    blocks = [(read_rows(sample, block), source.codes[rows[block]]) for block in row_blocks(len(rows), _BLOCK)]
+    blocks = [(read_rows(sample, block), source.codes[rows[block]]) for block in row_blocks(len(rows), BLOCK)]
     values = parallel_map(lambda block: _prepared(normalizer, columns, *block), blocks)
     first, *others = parallel_map(Moments.of, values)
     moments = sum(others, first)

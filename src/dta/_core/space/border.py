@@ -10,35 +10,35 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from dta._core.linalg import standardize
-
-#: The rate of anchors among cells without counterpart, relative to that among the others.
-_STRAYS = 0.05
-#: The ridge on the first guess, and that on the change to it times the number of anchors.
-_RIDGE, _CHANGE_RIDGE = 0.1, 150
-#: The regression's share of the final log odds.
-_SHARE = 0.75
+from dta._core.space.parameters import Parameters
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
-def sharpen(points: np.ndarray, doubt: np.ndarray, unpaired: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+def sharpen(
+    points: np.ndarray, doubt: np.ndarray, unpaired: np.ndarray, anchors: np.ndarray, parameters: Parameters
+) -> np.ndarray:
     """Improve each point's probability of having no counterpart, given the cells of both kinds that it stands for."""
     design = np.column_stack([standardize(points), np.ones(len(points))])
-    rate = min(anchors.sum() / ((anchors + unpaired) @ (1 - (1 - _STRAYS) * doubt)), 0.99)
+    lost = 1 - parameters.border_strays
+    rate = min(anchors.sum() / ((anchors + unpaired) @ (1 - lost * doubt)), 0.99)
 
     def imitation(odds: np.ndarray) -> tuple[float, np.ndarray]:
         return np.logaddexp(0, odds).sum() - doubt @ odds, expit(odds) - doubt
 
     def evidence(odds: np.ndarray) -> tuple[float, np.ndarray]:
         absent = expit(odds)
-        paired = rate * (1 - (1 - _STRAYS) * absent)
-        slope = rate * (1 - _STRAYS) * absent * (1 - absent) * (anchors / paired - unpaired / (1 - paired))
+        paired = rate * (1 - lost * absent)
+        slope = rate * lost * absent * (1 - absent) * (anchors / paired - unpaired / (1 - paired))
         return -(anchors @ np.log(paired) + unpaired @ np.log1p(-paired)), slope
 
-    guess = _fit(imitation, design, np.zeros(design.shape[1]), _RIDGE)
-    odds = design @ _fit(evidence, design, guess, _CHANGE_RIDGE / anchors.sum())
-    # Doubt is only added, since no plane may set all the doubted populations apart.
-    return np.maximum(doubt, expit(_SHARE * odds + (1 - _SHARE) * logit(np.clip(doubt, 1e-3, 0.999))))
+    guess = _fit(imitation, design, np.zeros(design.shape[1]), parameters.guess_ridge)
+    explained = 1 - np.sum((expit(design @ guess) - doubt) ** 2) / (np.sum((doubt - doubt.mean()) ** 2) + 1e-9)
+    weights = _fit(evidence, design, guess, parameters.border_ridge / anchors.sum())
+    # Few anchors leave gaps by chance, which a regression would widen.
+    plenty = min(anchors.sum() / parameters.anchors_for_border, 1)
+    share = parameters.border_share * max(explained, 0) ** 0.5 * plenty**0.3
+    return expit(share * design @ weights + (1 - share) * logit(np.clip(doubt, 1e-3, 0.999)))
 
 
 def _fit(loss: Loss, design: np.ndarray, start: np.ndarray, ridge: float) -> np.ndarray:

@@ -1,45 +1,18 @@
 """How well the evidence covers each cell: the probability that its neighbourhood holds the anchors that it should."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit, gammaln, logit
+from scipy.special import expit, logit
 
 from dta._core.graph.diffusion import Walk, connected
 from dta._core.graph.neighbors import Neighbors, nearest
 from dta._core.linalg import sample_rows, spanned
+from dta._core.sizes import NEIGHBORS, SAMPLE
 from dta._core.space.border import sharpen
+from dta._core.space.parameters import DEFAULTS, Parameters
 
-_NEIGHBORS = 15
+#: Random vectors that measure how far a walk spreads.
 _PROBES = 22
-#: A graph has this many nodes for each anchor, within bounds, so that a short walk can expect to meet some.
-_NODES_PER_ANCHOR, _FEWEST_NODES = 30, 3000
-
-
-@dataclass(frozen=True)
-class Model:
-    """Two accounts of the evidence in a neighbourhood: its population is shared, or only strays reach it."""
-
-    #: Evidence in a population without counterpart, as a share of what a shared one would hold.
-    strays: float = 0.15
-    #: Shape of the gamma distribution by which that share varies.
-    stray_shape: float = 2
-    #: For a shared one, whichever of these explains the evidence best: a separate run has proportions of its own.
-    shared_shapes: tuple[float, ...] = (30, 8, 3, 1.5, 0.7)
-    #: Log odds that a neighbourhood has no counterpart, before its evidence is counted.
-    prior: float = -2.2
-    #: Steps of the walks that make the neighbourhoods. The last is the context against which the others are judged.
-    steps: tuple[int, ...] = (1, 2, 4, 8, 16, 32, 96)
-
-    def absent(self, found: np.ndarray, expected: np.ndarray) -> np.ndarray:
-        """Give the log odds that there is no counterpart, from the evidence `found` and that `expected` if shared."""
-        stray = self.prior + _log_negative_binomial(found, self.strays * expected, self.stray_shape)
-        shared = (_log_negative_binomial(found, expected, shape) for shape in self.shared_shapes)
-        return stray - max(shared, key=lambda own: np.logaddexp(stray, own).sum())
-
-
-MODEL = Model()
 
 
 def support(
@@ -48,43 +21,45 @@ def support(
     cells: np.ndarray,
     anchors: np.ndarray,
     weights: np.ndarray | None = None,
-    model: Model = MODEL,
+    parameters: Parameters = DEFAULTS,
 ) -> np.ndarray:
     """Give each point's support, given how many `cells` and `anchors` it stands for. No seed enters.
 
     `weights` say how much of the evidence against each point counts.
     """
-    rng, n_points = np.random.default_rng(0), len(points)
-    n_nodes = int(max(_NODES_PER_ANCHOR * anchors.sum(), _FEWEST_NODES))
+    rng, n_points, model = np.random.default_rng(0), len(points), parameters.depletion
+    n_nodes = int(max(parameters.nodes_per_anchor * anchors.sum(), parameters.fewest_nodes))
     weights = np.ones(n_points) if weights is None else weights
     if graph is None and n_nodes < 0.7 * n_points:
         nodes = rng.permutation(n_points)[:n_nodes]
         owners = nearest(points[nodes], 3, points).indices
         cells, anchors = (np.bincount(owners[:, 0], own, n_nodes) for own in (cells, anchors))
-        return support(points[nodes], None, cells, anchors, weights[nodes], model)[owners].mean(axis=1)
+        return support(points[nodes], None, cells, anchors, weights[nodes], parameters)[owners].mean(axis=1)
     given = anchors
     if graph is None:
-        near = nearest(points, _NEIGHBORS)
+        near = nearest(points, NEIGHBORS)
         edges = near.matrix(np.ones_like(near.distances), n_points)
         graph = edges + edges.T + 2 * sp.eye_array(n_points, dtype=np.float32, format="csr")
         cells, anchors = _handed_over(points, near, cells, anchors)
     walk = Walk(graph)
-    found, expected = _counts(walk, cells, anchors, model.steps, rng)
+    found, expected = _counts(walk, cells, anchors, parameters.walk_steps, rng)
     # Anchors come from a sample with proportions of its own, so a neighbourhood is held against its surroundings.
     expected[:-1] *= np.minimum(1.3 * (found[-1] + 2) / (expected[-1] + 2), 1)
     evidence = np.max(list(map(model.absent, found, expected)), axis=0) - model.prior
+    # With few anchors, even the longest walk sees only part of the gap that a whole population leaves.
+    evidence *= np.clip((parameters.anchors_for_walks / max(anchors.sum(), 1)) ** 0.2, 1, 1.4)
     doubt = expit(model.prior + weights * evidence)
     for _ in range(2):  # neighbours vote, which moves the border to the graph's bottlenecks
         doubt = expit(1.5 * logit(np.clip(walk.smooth(doubt[:, None].astype(np.float32), 2)[:, 0], 1e-3, 0.999)) + 0.4)
     # The regression takes anchors for a random sample. Those of another lab are not, and it would learn the lab.
     if np.minimum(anchors, given).sum() > given.sum() / 2:
-        doubt = sharpen(points, doubt, weights * np.maximum(cells - anchors, 0), anchors)
+        doubt = sharpen(points, doubt, weights * np.maximum(cells - anchors, 0), anchors, parameters)
     return ((1 - doubt) * connected(graph, np.flatnonzero(anchors))).astype(np.float32)
 
 
 def is_broad(unpaired: np.ndarray, anchors: np.ndarray) -> bool:
     """Tell whether cells that lie apart from the anchors vary as those do: another run, not a population of its own."""
-    share = spanned(*(own[sample_rows(len(own), 4000, np.random.default_rng(0))] for own in (unpaired, anchors)))
+    share = spanned(*(own[sample_rows(len(own), SAMPLE, np.random.default_rng(0))] for own in (unpaired, anchors)))
     # The fewer cells are left unpaired, the likelier it is that they were left for a reason.
     return bool(share > np.interp(len(anchors) / (len(anchors) + len(unpaired)), (0, 1), (0.25, 0.6)))
 
@@ -94,7 +69,7 @@ def _handed_over(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Count anchors at their nearest unpaired cells, as far as they keep to themselves, as those of another lab do."""
     paired = anchors > cells / 2
-    if paired.sum() < _NEIGHBORS or (~paired).sum() < _NEIGHBORS:
+    if paired.sum() < NEIGHBORS or (~paired).sum() < NEIGHBORS:
         return cells, anchors
     apart = 1 - np.mean(~paired[near.indices[paired]]) / np.mean(~paired)
     if apart < 0.1 or not is_broad(points[~paired], points[paired]):
@@ -120,9 +95,3 @@ def _counts(
         found.append(values[:, 0] * scale)
         expected.append(values[:, 1] * scale * anchors.sum() / cells.sum() + 1e-9)
     return np.array(found, np.float64), np.array(expected, np.float64)
-
-
-def _log_negative_binomial(count: np.ndarray, mean: np.ndarray, shape: float) -> np.ndarray:
-    """Give the log probability, less the term that depends on the count alone."""
-    ways = gammaln(count + shape) - gammaln(shape)
-    return ways + count * np.log(mean / (mean + shape)) + shape * np.log(shape / (mean + shape))

@@ -12,6 +12,7 @@ from dta._core.links import screening
 from dta._core.links.graph import are_connected
 from dta._core.model import LEAST_SUPPORT, Link, Settings, Space, View
 from dta._core.reduce.svd import leading_axes
+from dta._core.sizes import SMALL_SAMPLE
 from dta._core.space.cca import CCA, Axes
 from dta._core.space.evidence import reliability, support_by_view
 from dta._core.space.landmarks import Landmarks, find_landmarks
@@ -44,13 +45,13 @@ def learn_space(
     rough = CCA(features, samples, fitted, trust, parameters).from_links()
     places = [rough.directions(view, own, parameters) for view, own in enumerate(features)]
     scores = [_with_unseen(*own, sets, places) for own in zip(links, seen, scores, strict=True)]
-    suspect = [screening.trust(own) < screening.SUSPECT_BELOW * parameters.screen for own in scores]
+    suspect = [screening.trust(own) < 0.5 * parameters.screen for own in scores]
     links = [
         replace(link, agreement=own) if link.agreement is None else link
         for link, own in zip(links, scores, strict=True)
     ]
     trusted = [link.only(~out) for link, out in zip(links, suspect, strict=True)]
-    support, lopsided = support_by_view(sets, trusted, places)
+    support, lopsided = support_by_view(sets, trusted, places, parameters)
     shared = [own.max(axis=1) >= LEAST_SUPPORT for own in support]
     # Transport and mixing would spread a population that is rare opposite over the others.
     balanced = [own & ~out for own, out in zip(shared, lopsided, strict=True)]
@@ -90,9 +91,7 @@ def _with_unseen(
     if seen.all():
         return scores
     ends = [unit_rows(sets[view].placed_only(link.end(view)[~seen], places[view])) for view in link.views]
-    strangers = [
-        places[view][sets[view].owners[:: -(-len(sets[view].owners) // screening.STRANGERS)]] for view in link.views
-    ]
+    strangers = [places[view][sets[view].owners[:: -(-len(sets[view].owners) // SMALL_SAMPLE)]] for view in link.views]
     every = np.empty(len(seen))
     every[seen], every[~seen] = scores, screening.agreement(ends, strangers)
     return every

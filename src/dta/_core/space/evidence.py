@@ -10,19 +10,13 @@ from dta._core.graph.neighbors import mutual_neighbors, nearest
 from dta._core.model import LEAST_SUPPORT, Link
 from dta._core.space import coverage
 from dta._core.space.landmarks import Landmarks
-from dta._core.space.populations import DOUBTFUL, doubtful_groups
+from dta._core.space.parameters import Parameters
+from dta._core.space.populations import doubtful_groups
 from dta._core.threads import parallel_map
-
-#: So many anchors can show that a population is shared.
-_FEWEST_WITNESSES = 3
-#: The share of the evidence against such a population that still counts.
-_RARE_TRUST = 0.3
-#: The distance between unit rows whose cosine is 0.85.
-_ALIKE = 0.55
 
 
 def support_by_view(
-    sets: Sequence[Landmarks], links: Sequence[Link], places: Sequence[np.ndarray]
+    sets: Sequence[Landmarks], links: Sequence[Link], places: Sequence[np.ndarray], parameters: Parameters
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Give each view's landmarks by views: the support from direct links, or along the best chain of them.
 
@@ -41,18 +35,18 @@ def support_by_view(
             found = mutual_neighbors(*(places[view] for view in pair))[:, 0]
             anchors[found] = cells[found]
         graph = None if own.view.graph is None else own.geometry.walk.kernel
-        return coverage.support(own.geometry.points, graph, cells, anchors, trust)
+        return coverage.support(own.geometry.points, graph, cells, anchors, trust, parameters)
 
     def reconsidered(pair: tuple[int, int]) -> np.ndarray:
         """Discount the evidence against cells whose lack of anchors the other view explains."""
         if not ((first[pair] < LEAST_SUPPORT).any() and first[pair].any()):
             return first[pair]
         given = [link for link in links if set(link.views) == set(pair) and link.source == "given"]
-        trust = 1 - _twinned([first[pair], first[pair[::-1]]], [places[view] for view in pair]) / 2
+        trust = 1 - _twinned([first[pair], first[pair[::-1]]], [places[view] for view in pair], parameters) / 2
         for link in given:
             ends = [sets[view].owners[link.end(view)] for view in pair]
-            rare = _rare_opposite(first[pair], [sets[view].geometry.points for view in pair], ends)
-            trust[rare], lopsided[pair[0]][rare] = _RARE_TRUST, True
+            rare = _rare_opposite(first[pair], [sets[view].geometry.points for view in pair], ends, parameters)
+            trust[rare], lopsided[pair[0]][rare] = parameters.rare_weight, True
         return direct(pair, trust) if trust.min() < 1 else first[pair]
 
     pairs = list(permutations(range(len(sets)), 2))
@@ -69,28 +63,30 @@ def support_by_view(
     return support, lopsided
 
 
-def _twinned(support: Sequence[np.ndarray], places: Sequence[np.ndarray]) -> np.ndarray:
+def _twinned(support: Sequence[np.ndarray], places: Sequence[np.ndarray], parameters: Parameters) -> np.ndarray:
     """Mark the first view's doubtful cells that look like doubtful ones opposite: chance leaves a gap in both."""
-    (own, other), twinned = (side < DOUBTFUL for side in support), np.zeros(len(support[0]), bool)
+    (own, other), twinned = (side < parameters.doubtful for side in support), np.zeros(len(support[0]), bool)
     if other.any():
         near = nearest(places[1], 5, places[0][own])
-        twinned[own] = ((near.distances < _ALIKE) & other[near.indices]).any(axis=1)
+        twinned[own] = ((1 - near.distances**2 / 2 > parameters.alike) & other[near.indices]).any(axis=1)
     return twinned & (twinned.sum() > 0.1 * own.sum())
 
 
-def _rare_opposite(support: np.ndarray, points: Sequence[np.ndarray], ends: Sequence[np.ndarray]) -> np.ndarray:
+def _rare_opposite(
+    support: np.ndarray, points: Sequence[np.ndarray], ends: Sequence[np.ndarray], parameters: Parameters
+) -> np.ndarray:
     """Mark the first view's doubtful populations that may be merely rare in the second.
 
     Their few anchors are a fair sample of them, and those anchors' partners keep together. Strays lie at a
     population's edge, and their partners among the other anchors.
     """
-    groups, rare = doubtful_groups(points[0], support), np.zeros(len(support), bool)
-    for group in np.flatnonzero(np.bincount(groups[ends[0]] + 1)[1:] >= _FEWEST_WITNESSES):
+    groups, rare = doubtful_groups(points[0], support < parameters.doubtful), np.zeros(len(support), bool)
+    for group in np.flatnonzero(np.bincount(groups[ends[0]] + 1)[1:] >= parameters.witnesses):
         inside, cells = groups[ends[0]] == group, points[0][groups == group]
         offset = points[0][ends[0][inside]].mean(axis=0) - cells.mean(axis=0)
         fair = offset @ offset * inside.sum() < 2.5 * cells.var(axis=0).sum()
         partners = points[1][ends[1]]
-        together = inside[nearest(partners, _FEWEST_WITNESSES, partners[inside]).indices[:, 1:]].mean() > 0.5
+        together = inside[nearest(partners, parameters.witnesses, partners[inside]).indices[:, 1:]].mean() > 0.5
         rare[groups == group] = fair and together
     return rare
 

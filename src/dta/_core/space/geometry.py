@@ -12,10 +12,8 @@ from dta._core.graph.neighbors import nearest
 from dta._core.linalg import standardize, unit_rows
 from dta._core.model import Settings, View
 from dta._core.reduce.svd import leading_axes
+from dta._core.sizes import DIMENSIONS, NEIGHBORS, SAMPLE
 from dta._core.space.parameters import Parameters
-
-_MOST_COMPONENTS = 50
-_SAMPLE_CELLS = 3_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Geometry:
 def describe(view: View, settings: Settings, parameters: Parameters, rng: np.random.Generator) -> Geometry:
     """Build the graph on denoised components, and join them with its slowest modes."""
     points = at_natural_scale(standardize(view.points))
-    points = points @ leading_axes(points, _MOST_COMPONENTS)
+    points = points @ leading_axes(points, DIMENSIONS)
     cloudiness = _cloudiness(points)
     points = _denoise(points, cloudiness, parameters)
     graph = view.graph
@@ -52,7 +50,7 @@ def at_natural_scale(centred: np.ndarray) -> np.ndarray:
 
     At their natural scale all hold the same noise, so each is scaled by what its neighbours on the rest cannot predict.
     """
-    sample = centred[:: -(-len(centred) // _SAMPLE_CELLS)]
+    sample = centred[:: -(-len(centred) // SAMPLE)]
     spreads, n_dims = np.std(sample, axis=0), centred.shape[1]
     if n_dims < 10 or len(sample) < 50 or np.quantile(spreads, 0.9) >= 1.2 * np.quantile(spreads, 0.1):
         return centred
@@ -63,7 +61,7 @@ def at_natural_scale(centred: np.ndarray) -> np.ndarray:
     for _ in range(2):
         predicted = np.empty_like(sample)
         for own in (folds == fold for fold in range(5)):
-            predicted[:, own] = sample[:, own][nearest((sample * scales)[:, ~own], 15).indices].mean(axis=1)
+            predicted[:, own] = sample[:, own][nearest((sample * scales)[:, ~own], NEIGHBORS).indices].mean(axis=1)
         explained = np.maximum(np.mean(predicted * sample, axis=0) / (predicted.std(axis=0) + 1e-9), 0)
         scales = (1 - np.minimum(isotonic_regression(explained, increasing=False).x, 0.9)) ** -0.5
     return standardize(centred * scales.astype(np.float32))
@@ -71,7 +69,7 @@ def at_natural_scale(centred: np.ndarray) -> np.ndarray:
 
 def _cloudiness(points: np.ndarray) -> float:
     """Grade the cells from sheet (0) to cloud (1) by their intrinsic dimension (Levina and Bickel, 2004)."""
-    distances = nearest(np.unique(points[:: -(-len(points) // _SAMPLE_CELLS)], axis=0), 10).distances + 1e-12
+    distances = nearest(np.unique(points[:: -(-len(points) // SAMPLE)], axis=0), 10).distances + 1e-12
     if distances.shape[1] < 2:
         return 0.0
     dimension = 1 / max(np.log(distances[:, -1:] / distances[:, :-1]).mean(), 1e-6)

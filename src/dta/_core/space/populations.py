@@ -10,12 +10,8 @@ from dta._core.graph.clusters import sums_by
 from dta._core.graph.neighbors import nearest
 from dta._core.linalg import unit_rows
 from dta._core.model import LEAST_SUPPORT
-
-#: Cells with less support than this are in doubt, and at least so many of them make a population.
-DOUBTFUL = 0.8
-_FEWEST_CELLS = 10
-#: Two populations are alike from this cosine between their centres.
-_ALIKE = 0.8
+from dta._core.sizes import FEWEST_CELLS, SAMPLE
+from dta._core.space.parameters import DEFAULTS, Parameters
 
 
 class Populations(NamedTuple):
@@ -28,38 +24,44 @@ class Populations(NamedTuple):
 
 
 def find_populations(
-    points: Sequence[np.ndarray], support: Sequence[np.ndarray], places: Sequence[np.ndarray]
+    points: Sequence[np.ndarray],
+    support: Sequence[np.ndarray],
+    places: Sequence[np.ndarray],
+    parameters: Parameters = DEFAULTS,
 ) -> list[Populations]:
     """Find each view's populations in doubt, given its cells' own `points` and their `places` in a shared space.
 
     A shared population that the anchors missed lacks them in both views, and its two halves land in the same place.
     """
     # The axes that lift private cells clear of the others are zero for the rest, and would keep the halves apart.
-    shared = np.median(np.abs(np.concatenate([own[:: len(own) // 2000 + 1] for own in places])), axis=0) > 1e-3
+    shared = np.median(np.abs(np.concatenate([own[:: len(own) // SAMPLE + 1] for own in places])), axis=0) > 1e-3
     places = [own[:, shared] if shared.any() else own for own in places]
-    numbers = list(map(_mostly_doubted, map(doubtful_groups, points, support), support))
+    numbers = [_mostly_doubted(*own, parameters.doubtful) for own in zip(points, support, strict=True)]
     centres = [unit_rows(sums_by(own + 1, place))[1:] for own, place in zip(numbers, places, strict=True)]
     found = []
     for view, own in enumerate(numbers):
         uncovered = (np.bincount(own + 1, support[view] < LEAST_SUPPORT) > np.bincount(own + 1) / 2)[1:]
         others = np.concatenate([centres[0][:0], *centres[:view], *centres[view + 1 :]])
-        found.append(Populations(own, uncovered & ((centres[view] @ others.T).max(axis=1, initial=-1) < _ALIKE)))
+        found.append(
+            Populations(own, uncovered & ((centres[view] @ others.T).max(axis=1, initial=-1) < parameters.alike))
+        )
     return found
 
 
-def _mostly_doubted(numbers: np.ndarray, support: np.ndarray) -> np.ndarray:
-    """Drop the groups that only just fall short of support."""
-    kept = (np.bincount(numbers + 1, support) < (DOUBTFUL + LEAST_SUPPORT) / 2 * np.bincount(numbers + 1))[1:]
+def _mostly_doubted(points: np.ndarray, support: np.ndarray, doubtful: float) -> np.ndarray:
+    """Group the cells in doubt, and drop the groups that only just fall short of support."""
+    numbers = doubtful_groups(points, support < doubtful)
+    kept = (np.bincount(numbers + 1, support) < (doubtful + LEAST_SUPPORT) / 2 * np.bincount(numbers + 1))[1:]
     return np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[numbers]
 
 
-def doubtful_groups(points: np.ndarray, support: np.ndarray) -> np.ndarray:
+def doubtful_groups(points: np.ndarray, doubtful: np.ndarray) -> np.ndarray:
     """Give the connected groups of cells in doubt a code each, the largest 0; other cells get -1."""
-    rows, numbers = np.flatnonzero(support < DOUBTFUL), np.full(len(points), -1)
-    if len(rows) >= _FEWEST_CELLS:
-        near = nearest(points, _FEWEST_CELLS, points[rows])
+    rows, numbers = np.flatnonzero(doubtful), np.full(len(points), -1)
+    if len(rows) >= FEWEST_CELLS:
+        near = nearest(points, FEWEST_CELLS, points[rows])
         edges = near.matrix(np.ones_like(near.distances), len(points))[:, rows]
         labels = connected_components(edges, directed=False)[1]
         sizes = np.bincount(labels)
-        numbers[rows] = np.where(sizes >= _FEWEST_CELLS, np.argsort(np.argsort(-sizes, stable=True)), -1)[labels]
+        numbers[rows] = np.where(sizes >= FEWEST_CELLS, np.argsort(np.argsort(-sizes, stable=True)), -1)[labels]
     return numbers

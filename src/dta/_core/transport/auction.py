@@ -9,6 +9,7 @@ and the step shrinks from one phase to the next.
 import numpy as np
 import scipy.sparse as sp
 
+from dta._core.sizes import BLOCK_WORK
 from dta._core.threads import kernel
 from dta._core.transport.problem import Problem, Solution
 
@@ -17,8 +18,6 @@ _SHRINK = 4.0
 _GREED = 0.3
 #: Passes over the pairs after which a step counts as too small for the distance that prices have yet to go.
 _PATIENCE = 10
-#: Pairs visited in one compiled call, which Ctrl-C cannot stop.
-_WORK_PER_CALL = 10**8
 
 _ROW = np.dtype([("supply", "i8"), ("unplaced", "i8"), ("behind", "i8"), ("edge", "i8"), ("paid", "f8")])
 _COLUMN = np.dtype([("room", "i8"), ("first", "i8")])
@@ -58,8 +57,8 @@ def _phase(
     market["toll"] = problem.duals(_cheapest(*edges, prices), prices).limit if behind else np.inf
     state = problem.demand, prices, rows, columns, offers, np.arange(n), market
     allowed = work = patience * (graph.nnz + 4 * (n + m))
-    while not _bid(*edges, *state, step, min(work, _WORK_PER_CALL)):
-        work -= _WORK_PER_CALL
+    while not _bid(*edges, *state, step, min(work, BLOCK_WORK)):
+        work -= BLOCK_WORK
         if work <= 0:
             step, work = max(step, min(step * _SHRINK, float(graph.data.max()))), allowed
     held, owners = _standing(columns, offers)

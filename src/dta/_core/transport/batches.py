@@ -5,11 +5,11 @@ from scipy.optimize import linear_sum_assignment
 
 from dta._core.graph.halving import compact_blocks
 from dta._core.linalg import standardize
+from dta._core.sizes import BLOCK_ROWS
 from dta._core.threads import kernel, parallel_map, row_blocks
 
 #: The most cells in a block. All their pairs are compared.
 _BLOCK_CELLS = 224
-_BLOCKS_PER_TASK = 32
 #: Mutual neighbours are anchors if they share this many of their nearest cells.
 _NEIGHBORS, _SHARED_NEIGHBORS = 10, 4
 
@@ -37,7 +37,7 @@ def match_batches(
         return block[np.array([left[sources], right[targets]]).T], block[anchors]
 
     blocks = compact_blocks(points, _BLOCK_CELLS, rng)
-    tasks = row_blocks(len(blocks), _BLOCKS_PER_TASK)
+    tasks = row_blocks(len(blocks), BLOCK_ROWS // _BLOCK_CELLS)
     found = parallel_map(lambda some: [match(block) for block in blocks[some]], tasks, "Matching")
     matched, inferred = zip(*(pairs for task in found for pairs in task), strict=True)
     return rows[np.concatenate(matched)], rows[np.concatenate(inferred)]

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from dta._core.threads import parallel_map
 from dta._core.transport.auction import auction
-from dta._core.transport.cost import Cost, PointCost
+from dta._core.transport.cost import PointCost
 from dta._core.transport.groups import Groups, group, inherited_duals, neighbourhoods, share_out
 from dta._core.transport.pricing import survey
 from dta._core.transport.problem import Duals, Problem, Solution, with_costs

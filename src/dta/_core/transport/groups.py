@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from dta._core.graph.halving import compact_blocks
 from dta._core.graph.neighbors import kmeans, nearest
-from dta._core.linalg import sample_rows
+from dta._core.linalg import crossed, sample_rows
 from dta._core.transport.cost import PointCost
 from dta._core.transport.pricing import Tile, survey
 from dta._core.transport.problem import Duals, Problem, Solution, pattern
@@ -43,8 +43,7 @@ def group(points: np.ndarray, masses: np.ndarray, rng: np.random.Generator, n_gr
 def cut_up(labels: np.ndarray, n_groups: int, rng: np.random.Generator) -> np.ndarray:
     """Cut the groups that are far too large at random, as identical cells all fall into one. Leaves no gaps."""
     pieces = np.maximum(np.bincount(labels) * n_groups // (2 * len(labels)), 1)
-    labels = rng.permutation(pieces.sum())[(np.cumsum(pieces) - pieces)[labels] + rng.integers(pieces[labels])]
-    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+    return crossed(rng.permutation(pieces.sum())[(np.cumsum(pieces) - pieces)[labels] + rng.integers(pieces[labels])])
 
 
 def by_place(

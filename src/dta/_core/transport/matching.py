@@ -8,13 +8,14 @@ import scipy.sparse as sp
 
 from dta._core.linalg import reindex
 from dta._core.model import LEAST_SUPPORT, Coupling, Curve, Link, Plan, Settings, Space, View
+from dta._core.sizes import FEWEST_CELLS
 from dta._core.transport import solve
 from dta._core.transport.cost import Cost
 from dta._core.transport.mass import cost_curve, knee
 from dta._core.transport.partners import read_partners
 from dta._warn import warn
 
-_FEW_MATCHES, _ENOUGH_TO_JUDGE = 0.2, 20
+_FEW_MATCHES = 0.2
 
 
 class _Candidates:
@@ -81,7 +82,7 @@ def couple(
         elif mass == candidates.share:
             # Equation 2 ignores how rarely a walk meets the anchors, so private cells need not leave a knee.
             mass = shared.share
-    if settings.mass == "auto" and mass < _FEW_MATCHES and candidates.n_free >= _ENOUGH_TO_JUDGE:
+    if settings.mass == "auto" and mass < _FEW_MATCHES and candidates.n_free >= FEWEST_CELLS:
         warn(
             f"Only {mass:.0%} of the smaller side's cells found a partner between {views[0].name} and {views[1].name}. "
             "Unless they hold mostly different populations, check the anchors with `dta.pl.anchors`, and give "

@@ -8,12 +8,10 @@ import scipy.sparse as sp
 from dta._core.graph.neighbors import nearest
 from dta._core.linalg import multiply, row_normalize, scatter
 from dta._core.model import LEAST_SUPPORT, Partners, Status, View
+from dta._core.sizes import LANDMARKS, NEIGHBORS
 from dta._core.transport.cost import Cost
 
-_MATCHED_NEIGHBORS = 10
 _CHANCE_PARTNERS = 32
-#: Surplus cells borrow from at most about this many matched ones.
-_MOST_LENDERS = 50_000
 
 
 def read_partners(
@@ -41,8 +39,8 @@ def read_partners(
     projection = multiply(row_normalize(coupling), other.points)
     if surplus.any() and len(rows):
         # A cell whose kind ran out on the other side is as well placed as its matched neighbours.
-        lenders = rows[:: -(-len(rows) // _MOST_LENDERS)]
-        near = nearest(own.points[lenders], _MATCHED_NEIGHBORS, own.points[surplus])
+        lenders = rows[:: -(-len(rows) // LANDMARKS)]
+        near = nearest(own.points[lenders], NEIGHBORS, own.points[surplus])
         mean = row_normalize(near.matrix(np.ones_like(near.distances), len(lenders)))
         projection[surplus], closeness[surplus] = multiply(mean, projection[lenders]), mean @ closeness[lenders]
     projection[status > (Status.SURPLUS if len(rows) else Status.MATCHED)] = np.nan
