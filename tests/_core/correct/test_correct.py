@@ -113,3 +113,10 @@ def test_units_do_not_matter(unit, origin):
 def test_identical_cells_stay(distinct):
     points = np.eye(5)[np.arange(600) % distinct]
     np.testing.assert_allclose(run(points, np.arange(600) % 2).points, points, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("share", "joined"), [(0.01, False), (1, True)])
+def test_a_batch_is_not_moved_onto_a_few_strays(share, joined, seed):
+    points, batch, _, _ = clouds([[1, 1, 1, 3 * share], [0, 0, 0, 1]], n=[1500, 300], seed=seed)
+    assert (run(points, batch).family >= 0).all() == joined
