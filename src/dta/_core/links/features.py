@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import orth
 
 from dta._core.encoder import Placed
 from dta._core.graph.neighbors import mutual_neighbors, nearest
@@ -19,7 +20,6 @@ from dta._warn import warn
 
 #: With fewer features, shuffling their names too often gives an equally good match.
 _FEWEST_TO_TEST = 10
-_RIDGE = 0.005
 #: Mutual neighbours are taken out this many times, or until half of the cells are paired.
 _MOST_ROUNDS = 10
 
@@ -65,13 +65,9 @@ def feature_pairs(
 
 
 def _smoothed(features: np.ndarray, values: Chunk) -> tuple[np.ndarray, np.ndarray]:
-    """Give a basis of the cells' geometry, and each axis' correlation with each linked feature, shrunk for noise."""
-    basis, sizes, _ = np.linalg.svd(features.astype(np.float64), full_matrices=False)
-    moments = Moments.of(values)
-    lengths = np.sqrt(np.where(moments.variance > 0, moments.squares, np.inf))
-    loadings = (sizes**2 / (sizes**2 + _RIDGE * len(features)))[:, None] * (values.T @ basis).T / lengths
-    # Half-way to equal weights, so that the few best measured features do not decide alone.
-    return basis, loadings / np.sqrt(np.linalg.norm(loadings, axis=0) + 0.02)
+    """Give an orthonormal basis of the cells' geometry, and each axis' correlation with each linked feature."""
+    basis, moments = orth(features.astype(np.float64), rcond=1e-4), Moments.of(values)
+    return basis, (values.T @ basis).T / np.sqrt(np.where(moments.variance > 0, moments.squares, np.inf))
 
 
 def _profiles(bases: Sequence[np.ndarray], first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
