@@ -38,6 +38,15 @@ def test_a_cell_of_three_views_is_hidden_once_and_then_in_no_link():
     assert all(used and not used & hidden for used, hidden in folds)
 
 
+def test_every_fold_fits_on_as_many_pairs_when_links_share_cells():
+    rng = np.random.default_rng(0)
+    views = [View(rng.normal(size=(150, 4))) for _ in range(3)]
+    cells = {(0, 1): np.arange(0, 150, 3), (0, 2): np.arange(0, 150, 5)}
+    problem = sampled(views, [Link(pair, np.column_stack([own, own])) for pair, own in cells.items()], 300)
+    (folds,) = problem.trials(lambda trial: tuple(len(link.rows) for link in trial.used))
+    assert len(set(folds)) == 1
+
+
 def test_a_sampled_graph_keeps_what_the_whole_one_connects():
     chain = sp.diags_array([np.ones(99)] * 2, offsets=[-1, 1])
     graph = sp.csr_array(sp.block_diag([chain, chain]))

@@ -137,7 +137,7 @@ class Problem:
         used, hidden, rng = [], [], np.random.default_rng(fold)
         for link, folds in zip(links, self._folds, strict=True):
             given = link.source != "features"
-            count = max(round(share * (len(folds) - -(-len(folds) // N_FOLDS))), FEWEST_ANCHORS + 1)
+            count = max(round(share * (len(folds) - np.bincount(folds).max())), FEWEST_ANCHORS + 1)
             used.append(link.only(rng.permutation(np.flatnonzero(folds != fold))[:count]) if given else link)
             hidden += [link.only(folds == fold)] * given
         if features is None:
