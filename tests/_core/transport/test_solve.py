@@ -196,3 +196,13 @@ def test_blocks_of_identical_cells_leave_no_gap():
     points = np.ones((65_000, 3), np.float32)
     plan = solve(PointCost(points, points), 1)
     assert (plan.coupling.nnz, plan.cost, plan.gap) == (65_000, 0, 0)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("seed", range(2))
+def test_the_auction_ends_when_every_candidate_pair_is_free(monkeypatch, weighted, seed):
+    rng, bid, calls = np.random.default_rng(seed), auction._bid, iter(range(2_000))
+    monkeypatch.setattr(auction, "_bid", lambda *state: (next(calls), bid(*state))[1])
+    cost = PointCost(*(np.eye(5, dtype=np.float32)[rng.integers(5, size=2000)] for _ in "lr"))
+    weights = tuple(rng.lognormal(size=2000) if weighted else None for _ in "lr")
+    assert solve(cost, 0.8, seed, weights=weights).cost == pytest.approx(0, abs=1e-9)

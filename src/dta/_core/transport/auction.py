@@ -60,7 +60,8 @@ def _phase(
     while not _bid(*edges, *state, step, min(work, BLOCK_WORK)):
         work -= BLOCK_WORK
         if work <= 0:
-            step, work = max(step, min(step * _SHRINK, float(graph.data.max()))), allowed
+            # Among tied cells every pair can be free, and only the prices say how far there is to go.
+            step, work = max(step, min(step * _SHRINK, float(graph.data.max() + np.ptp(prices)))), allowed
     held, owners = _standing(columns, offers)
     real = (held["row"] < n) & (held["amount"] > 0)
     flow = sp.coo_array((held["amount"][real], (held["row"][real], owners[real])), shape=(n, m))
