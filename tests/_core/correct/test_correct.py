@@ -116,7 +116,7 @@ def test_identical_cells_stay(distinct):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("share", "joined"), [(0.01, False), (1, True)])
+@pytest.mark.parametrize(("share", "joined"), [(0.01, False), (0.07, True), (1, True)])
 def test_a_batch_is_not_moved_onto_a_few_strays(share, joined, seed):
     points, batch, _, _ = clouds([[1, 1, 1, 3 * share], [0, 0, 0, 1]], n=[1500, 300], seed=seed)
     assert (run(points, batch).family >= 0).all() == joined

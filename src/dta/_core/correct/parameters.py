@@ -24,8 +24,8 @@ class Parameters:
     penalty: float = 0.25
     #: The most that a batch's squared move times its squared misfit may be, relative to the pool's variance.
     reach: float = 0.27
-    #: A smaller share of the pool may be doublets or strays, and justifies a move only in proportion.
-    strays: float = 0.1
+    #: A smaller share of the pool may be doublets or strays, and justifies ever less of a move.
+    strays: float = 0.05
 
     #: Whether each feature gets the same spread in all batches.
     rescale: bool = True

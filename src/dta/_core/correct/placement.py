@@ -124,7 +124,7 @@ def _search(
     # Any one cloud can be laid on any other, so a move may be the longer the more of the pool's structure it explains.
     variance = pool.var(axis=0).sum()
     for fit in sorted(fits, key=lambda fit: fit.score):
-        allowed = reach * variance * min(fit.overlap / parameters.strays, 1)
+        allowed = reach * variance * min(fit.overlap / parameters.strays, 1) ** 2
         if fit.move <= allowed or fit.move * (1 - (fit.agreement + spanned(fit.points, pool)) / 2) ** 2 <= allowed:
             return fit
     return None
