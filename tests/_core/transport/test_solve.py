@@ -15,6 +15,13 @@ def solve(cost, mass=1.0, seed=0, **options):
     return transport.solve(cost, mass, rng=np.random.default_rng(seed), **options)
 
 
+@pytest.fixture
+def bounded_bidding(monkeypatch):
+    """Fail an auction that goes in circles, in place of waiting for it."""
+    bid, calls = auction._bid, iter(range(200))
+    monkeypatch.setattr(auction, "_bid", lambda *state: (next(calls), bid(*state))[1])
+
+
 def check_optimal(plan, costs, amount, supply, demand):
     coupling = plan.coupling.toarray()
     assert coupling.min() >= 0
@@ -55,8 +62,9 @@ def test_starting_from_groups_reaches_the_optimum(kind, n, m, mass):
     check_optimal(solve(cost, mass), costs, round(mass * min(n, m)), np.ones(n), np.ones(m))
 
 
-def test_a_few_heavy_cells_spread_over_many_light_ones():
-    cost = clouds.clusters(40, 3000)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_heavy_cells_spread_over_many_light_ones(bounded_bidding, seed):
+    cost = clouds.clusters(40, 3000, seed)
     supply, demand = np.full(40, 1 / 40), np.full(3000, 1 / 3000)
     plan = solve(cost, weights=(supply, demand))
     check_optimal(plan, oracle.half_squared_distances(cost.left, cost.right), 1, supply, demand)
@@ -200,9 +208,8 @@ def test_blocks_of_identical_cells_leave_no_gap():
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("seed", range(2))
-def test_the_auction_ends_when_every_candidate_pair_is_free(monkeypatch, weighted, seed):
-    rng, bid, calls = np.random.default_rng(seed), auction._bid, iter(range(2_000))
-    monkeypatch.setattr(auction, "_bid", lambda *state: (next(calls), bid(*state))[1])
+def test_the_auction_ends_when_every_candidate_pair_is_free(bounded_bidding, weighted, seed):
+    rng = np.random.default_rng(0)
     cost = PointCost(*(np.eye(5, dtype=np.float32)[rng.integers(5, size=2000)] for _ in "lr"))
     weights = tuple(rng.lognormal(size=2000) if weighted else None for _ in "lr")
-    assert solve(cost, 0.8, seed, weights=weights).cost == pytest.approx(0, abs=1e-9)
+    assert solve(cost, 0.9, seed, weights=weights).cost == pytest.approx(0, abs=1e-9)

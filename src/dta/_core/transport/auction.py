@@ -60,8 +60,8 @@ def _phase(
     while not _bid(*edges, *state, step, min(work, BLOCK_WORK)):
         work -= BLOCK_WORK
         if work <= 0:
-            # Among tied cells every pair can be free, and only the prices say how far there is to go.
-            step, work = max(step, min(step * _SHRINK, float(graph.data.max() + np.ptp(prices)))), allowed
+            # Among tied cells every candidate pair can be free, while the prices still have far to go.
+            step, work = max(step, min(step * _SHRINK, problem.cost.ceiling())), allowed
     held, owners = _standing(columns, offers)
     real = (held["row"] < n) & (held["amount"] > 0)
     flow = sp.coo_array((held["amount"][real], (held["row"][real], owners[real])), shape=(n, m))
@@ -105,7 +105,8 @@ def _bid(
     work: int,
 ) -> bool:
     """Bid until all mass is placed, which returns True, or until `work` is spent."""
-    market, n = markets[0], len(queue)
+    # An offer often equals a price exactly. Left to rounding, such ties would let a sliver go in circles for ever.
+    market, n, tie = markets[0], len(queue), step / 100
     while work > 0:
         work -= 1
         if market.waiting:
@@ -116,7 +117,7 @@ def _bid(
             amount, bidder.unplaced = bidder.unplaced, 0
             # A row with standing offers raises them only by need, or slivers would go in circles.
             chosen = bidder.edge if amount < bidder.supply else end
-            while chosen < end and costs[chosen] + prices[targets[chosen]] >= bidder.paid:
+            while chosen < end and costs[chosen] + prices[targets[chosen]] >= bidder.paid - tie:
                 chosen += 1
             bidder.edge = chosen
             if chosen == end:
@@ -129,7 +130,7 @@ def _bid(
                     best = min(best, value)
                 if amount == bidder.supply and second < np.inf:
                     bidder.paid = best + step + _GREED * (second - best)
-                elif bidder.paid <= best:
+                elif bidder.paid <= best + tie:
                     bidder.paid = best + step
                 bidder.edge = starts[row]
                 work -= end - starts[row]
@@ -140,7 +141,7 @@ def _bid(
             column, cost = np.int64(targets[chosen]), costs[chosen]
         elif market.too_many > 0:
             bidder = rows[market.row]
-            if bidder.behind and bidder.paid < market.toll:
+            if bidder.behind and bidder.paid < market.toll - tie:
                 amount = min(bidder.behind, market.too_many)
                 bidder.behind -= amount
                 bidder.unplaced = amount
@@ -154,7 +155,7 @@ def _bid(
             continue
         elif rows[n].unplaced:
             row, column, cost = n, market.column, np.float32(0)
-            if prices[column] >= rows[n].paid:
+            if prices[column] >= rows[n].paid - tie:
                 market.column += 1
                 if market.column == len(prices):
                     market.column = 0
@@ -190,7 +191,7 @@ def _bid(
             if not seller.room:
                 prices[column] = max(prices[column], bid)
                 break
-            if prices[column] <= bid:
+            if prices[column] <= bid + tie:
                 prices[column] = bid + step
             offer = offers[lowest]
             if offer.row < n and not rows[offer.row].unplaced:
