@@ -106,7 +106,7 @@ def across_batches(voters: Voters, batch: np.ndarray, rng: np.random.Generator) 
     votes, truth = [np.empty((0, voters.n_labels), np.float32)], [voters.codes[:0]]
     for fold in np.unique(folds) if folds.any() else ():
         asked = rng.permutation(np.flatnonzero(folds == fold))[:SMALL_SAMPLE]
-        others = Voters.among(voters.points, voters.codes, voters.n_labels, folds != fold)
+        others = Voters.among(voters.points, voters.codes, voters.n_labels, folds != fold, voters.parameters)
         votes.append(others.vote(voters.points[asked]))
         truth.append(voters.codes[asked])
     return HeldOut(np.concatenate(votes), np.concatenate(truth), 0.1)

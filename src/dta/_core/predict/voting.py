@@ -36,11 +36,18 @@ class Voters:
     parameters: Parameters = DEFAULTS
 
     @classmethod
-    def among(cls, points: np.ndarray, codes: np.ndarray, n_labels: int, allowed: np.ndarray) -> "Voters":
+    def among(
+        cls,
+        points: np.ndarray,
+        codes: np.ndarray,
+        n_labels: int,
+        allowed: np.ndarray,
+        parameters: Parameters = DEFAULTS,
+    ) -> "Voters":
         """Choose the cells that have a label, which -1 is not, and are `allowed`, unless none of them is."""
         chosen = (codes >= 0) & allowed
         rows = np.flatnonzero(chosen if chosen.any() else codes >= 0)
-        return cls(rows, points[rows], codes[rows], n_labels)
+        return cls(rows, points[rows], codes[rows], n_labels, parameters)
 
     def joined_by(self, points: np.ndarray, codes: np.ndarray) -> "Voters":
         """Add the anchors' cells of the other view, which show where a label lies on that side. They have no `rows`."""
