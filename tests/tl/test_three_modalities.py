@@ -114,6 +114,11 @@ def test_a_type_that_the_far_end_lacks_keeps_its_counterparts_at_the_near_end(ce
     assert np.isnan(dta.tl.impute(mdata, source="adt", target="atac").X[lacking]).mean() > 0.8
 
 
+def test_the_default_pair_names_the_modality_that_it_leaves_out(cells):
+    with pytest.warns(UserWarning, match="cells of 'adt' get NaN"):
+        dta.tl.align(study(cells), anchors="anchor")
+
+
 def test_modalities_that_no_anchors_connect_are_named(cells):
     mdata = study(cells)
     with pytest.raises(ValueError, match="Too few anchors connect modality 'adt'"):

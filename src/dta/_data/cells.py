@@ -11,6 +11,7 @@ from mudata import MuData
 
 from dta._core.checks import Cells, listing
 from dta._core.linalg import crossed
+from dta._warn import warn
 
 
 def cells_of(adata: AnnData, mod: str | None = None) -> Cells:
@@ -102,6 +103,17 @@ def choose_modalities(mdata: MuData, mod1: str | None, mod2: str | None, *more: 
             if modality(mdata, other) is modality(mdata, mod):
                 raise ValueError(f"{other!r} and {mod!r} are the same object. Name two different modalities.")
     return chosen
+
+
+def warn_of_left_out(mdata: MuData, mods: Sequence[str]) -> None:
+    """Name the other modalities that have cells of their own, which get no place."""
+    others = {mod: adata.obs_names for mod, adata in mdata.mod.items() if mod not in mods}
+    for mod in mods:
+        others = {other: names.difference(mdata.mod[mod].obs_names, sort=False) for other, names in others.items()}
+    if left := [mod for mod, names in others.items() if len(names)]:
+        warn(
+            f"Only {listing(mods)} are aligned, so cells of {listing(left)} get NaN. Name all the modalities to align."
+        )
 
 
 def batches(data: AnnData | MuData, mod: str | None, column: str, what: str = "batch") -> pd.Categorical:

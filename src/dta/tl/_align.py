@@ -14,7 +14,7 @@ from dta._core.model import CostName, Settings, SolverName
 from dta._core.reduce.recipes import RecipeName
 from dta._data.anchors import given_links
 from dta._data.batch_design import read_batches
-from dta._data.cells import by_modality, cells_of, check_unique, choose_modalities
+from dta._data.cells import by_modality, cells_of, check_unique, choose_modalities, warn_of_left_out
 from dta._data.edits import check_writable
 from dta._data.features import GeneAnnotation
 from dta._data.inferred_anchors import Evidence, inferred_links
@@ -193,6 +193,8 @@ def align(
         "batches": {mod: own.batches for mod, own in zip(names, prepared, strict=True) if own.batches is not None},
     }
     warn_of_replacing(mdata, key_added, names)
+    if mod1 is None and mod2 is None:
+        warn_of_left_out(mdata, names)
     target = mdata.copy() if copy else mdata
     uncorrected = [own.uncorrected for own in prepared]
     write_alignment(target, key_added, names, alignment, links, views=views, uncorrected=uncorrected, record=record)
