@@ -85,6 +85,9 @@ def test_mosaic_gives_the_object_of_the_api(run, counts):
     for name, data in {"a.h5mu": first, "b.h5mu": renamed, "lab1.h5ad": rna[:50], "c.h5ad": other}.items():
         dta.io.write(data, name)
     line = "mosaic --bridge one=a.h5mu b.h5mu --unpaired rna lab1.h5ad --unpaired rna lab2=c.h5ad"
+    status, _, error = run(f"{line} --rename GEX rna -o study.h5mu")
+    assert status
+    assert "no modality 'GEX'" in error
     status, out, _ = run(f"{line} --rename gex rna --feature-map map.csv -o study.h5mu")
     assert status == 0
     assert "120 features, 120 of them in every set" in out

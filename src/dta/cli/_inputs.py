@@ -77,17 +77,24 @@ def named_files(texts: Sequence[Any], alone: str = "only") -> dict[str, Path]:
     return files
 
 
-def multimodal(file: Path, remedy: str, rename: Mapping[str, str] | None = None) -> MuData:
+def multimodal(file: Path, remedy: str) -> MuData:
     """Read a file that must hold several modalities."""
     data = _read(file)
     if isinstance(data, AnnData) or len(data.mod) < 2:
         raise ValueError(f"{str(file)!r} holds only one modality. {remedy}")
-    if not rename:
-        return data
-    renamed = {rename.get(mod, mod): _annotated(data, mod) for mod in data.mod}
-    if len(renamed) < len(data.mod):
-        raise ValueError(f"--rename gives two modalities of {str(file)!r} the same name.")
-    return new_mudata(renamed)
+    return data
+
+
+def renamed(bridges: Mapping[str, MuData], rename: Mapping[str, str]) -> dict[str, MuData]:
+    """Give modalities of the bridges other names."""
+    if unknown := set(rename).difference(*(data.mod for data in bridges.values())):
+        raise ValueError(f"--rename finds no modality {listing(sorted(unknown))} in any bridge. Check its spelling.")
+    result = dict(bridges)
+    for name, data in bridges.items() if rename else ():
+        result[name] = new_mudata({rename.get(mod, mod): _annotated(data, mod) for mod in data.mod})
+        if len(result[name].mod) < len(data.mod):
+            raise ValueError(f"--rename gives two modalities of the bridge {name!r} the same name.")
+    return result
 
 
 def one_modality(file: Path, mod: str | None, option: str) -> AnnData:

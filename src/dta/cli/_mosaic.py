@@ -7,7 +7,7 @@ from mudata import MuData
 
 import dta
 from dta._data.joining import measured_features
-from dta.cli._inputs import multimodal, named_files, one_modality, read_feature_map
+from dta.cli._inputs import multimodal, named_files, one_modality, read_feature_map, renamed
 from dta.cli._options import REPEATED, SEVERAL, add, add_outputs, by_modality, new_command
 from dta.cli._output import check_outputs, save
 
@@ -38,7 +38,8 @@ def run(args: Namespace) -> None:
         texts.setdefault(mod, []).extend(files)
     remedy = "A bridge has the same cells in two or more; give this file with --unpaired."
     rename = by_modality("rename", ["=".join(pair) for pair in args.rename or ()], [])
-    bridges = {name: multimodal(file, remedy, rename) for name, file in named_files(args.bridge, "bridge").items()}
+    bridges = {name: multimodal(file, remedy) for name, file in named_files(args.bridge, "bridge").items()}
+    bridges = renamed(bridges, rename)
     unpaired = {
         mod: {name: one_modality(file, mod, "--unpaired") for name, file in named_files(own).items()}
         for mod, own in texts.items()
