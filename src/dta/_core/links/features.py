@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import orth
 
 from dta._core.encoder import Placed
 from dta._core.graph.neighbors import mutual_neighbors, nearest
@@ -65,9 +64,12 @@ def feature_pairs(
 
 
 def _smoothed(features: np.ndarray, values: Chunk) -> tuple[np.ndarray, np.ndarray]:
-    """Give an orthonormal basis of the cells' geometry, and each axis' correlation with each linked feature."""
-    basis, moments = orth(features.astype(np.float64), rcond=1e-4), Moments.of(values)
-    return basis, (values.T @ basis).T / np.sqrt(np.where(moments.variance > 0, moments.squares, np.inf))
+    """Give a basis of the cells' geometry, and each axis' correlation with each linked feature, shrunk for noise."""
+    basis, sizes, _ = np.linalg.svd(features.astype(np.float64), full_matrices=False)
+    moments = Moments.of(values)
+    lengths = np.sqrt(np.where(moments.variance > 0, moments.squares, np.inf))
+    # The ridge is the variance of one cell, so it counts for less the more cells there are.
+    return basis, (sizes**2 / (sizes**2 + 1))[:, None] * (values.T @ basis).T / lengths
 
 
 def _profiles(bases: Sequence[np.ndarray], first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
