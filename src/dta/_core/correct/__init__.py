@@ -99,15 +99,18 @@ def _correct_column(
     sample = measurements.sample(rows) if measurements is not None and rescale else None
 
     frame = Frame.of(points[rows])
+
+    def standardized(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+        assert sample is not None
+        return frame.enter(sample.standardized(own, other, parameters))
+
     placement = place(
         frame.enter(points[rows]),
         batch[rows],
         tags[rows],
         rng,
         parameters,
-        standardized=None
-        if sample is None
-        else lambda own, other: frame.enter(sample.standardized(own, other, parameters)),
+        standardized=None if sample is None else standardized,
         first=reference,
         bridges=None if covariates.anchors is None else np.bincount(batch[order], covariates.anchors[order]) > 0,
     )
