@@ -21,6 +21,8 @@ from dta._core.space.parameters import DEFAULTS
 from dta._core.threads import parallel_map
 
 MAX_CELLS = 3000
+#: Trials are many, so their soft transport takes fewer cells.
+_PARAMETERS = replace(DEFAULTS, sample_cells=1000)
 _Value = TypeVar("_Value")
 
 
@@ -110,7 +112,7 @@ class Problem:
         features, links = None, self.links
         if self.settings.refine:
             features = self._features
-            links = weighed(features, [own[: DEFAULTS.sample_cells] for own in features], links, DEFAULTS)
+            links = weighed(features, [own[: _PARAMETERS.sample_cells] for own in features], links, _PARAMETERS)
         jobs = [(share, fold) for share in shares for fold in range(n_folds)]
         scores = parallel_map(lambda job: score(self._trial(*job, links, features)), jobs, "Hiding anchors")
         return [scores[start : start + n_folds] for start in range(0, len(jobs), n_folds)]
@@ -130,7 +132,7 @@ class Problem:
     def _features(self) -> list[np.ndarray]:
         """Describe each view once, since its geometry does not depend on the anchors."""
         return parallel_map(
-            lambda view: describe(view, self.settings, DEFAULTS, np.random.default_rng(0)).features, self.views
+            lambda view: describe(view, self.settings, _PARAMETERS, np.random.default_rng(0)).features, self.views
         )
 
     def _trial(self, share: float, fold: int, links: list[Link], features: list[np.ndarray] | None) -> Trial:
@@ -142,9 +144,9 @@ class Problem:
             hidden += [link.only(folds == fold)] * given
         if features is None:
             return Trial(fit.align(self.views, used, replace(self.settings, mass="auto"), rng).embeddings, used, hidden)
-        samples = [own[: DEFAULTS.sample_cells] for own in features]
-        axes = CCA(features, samples, used, [np.ones(len(link.rows)) for link in used], DEFAULTS).refined()
-        shape = self.settings.n_components or DEFAULTS.n_axes, self.settings.mu, DEFAULTS
+        samples = [own[: _PARAMETERS.sample_cells] for own in features]
+        axes = CCA(features, samples, used, [np.ones(len(link.rows)) for link in used], _PARAMETERS).refined()
+        shape = self.settings.n_components or _PARAMETERS.n_axes, self.settings.mu, _PARAMETERS
         return Trial(
             [coordinates(axes, view, own, samples[view], *shape) for view, own in enumerate(features)], used, hidden
         )
